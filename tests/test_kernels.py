@@ -12,6 +12,7 @@ import online_clustering as oc
 from online_clustering._kernels import em, exact, hartigan
 from online_clustering._search import starts
 from online_clustering._search.atoms import Atoms
+from online_clustering._search.search import Search
 from online_clustering.learners.hedged import _hedge
 
 
@@ -166,7 +167,10 @@ def test_a_sweep_makes_the_moves_that_refitted_mixtures_ask_for(covariance, prio
     assert pool.cost[0] == pytest.approx(family.start(atoms, labels).cost[0], rel=1e-4)
 
 
-@pytest.mark.parametrize("loss", [oc.KMeansLoss(500), oc.MixtureLoss(500, "diagonal", 1e-4)])
+@pytest.mark.parametrize(
+    "loss",
+    [oc.KMeansLoss(500), *(oc.MixtureLoss(500, form, 1e-4) for form in ("diagonal", "full"))],
+)
 def test_no_step_of_a_search_holds_a_number_for_each_point_and_cluster(loss):
     def search(X):
         rng = np.random.default_rng(0)
@@ -228,3 +232,15 @@ def test_hedging_is_adahedge_when_costs_are_cumulative_losses():
     paid, final = _hedge(costs, losses, 0.0, np.log(2))
     assert paid == pytest.approx(expected)
     assert final == pytest.approx(gap / np.log(2))
+
+
+@pytest.mark.parametrize("loss", [oc.KMeansLoss(90), oc.MixtureLoss(90, "diagonal", 1e-6)])
+def test_nothing_is_searched_while_each_distinct_point_can_have_a_cluster(loss, monkeypatch):
+    """More than 64 distinct points, so that repeats are not merged."""
+    places = np.indices([9, 9]).reshape(2, -1).T / 8
+    X = places[np.random.default_rng(0).integers(81, size=600)]
+    monkeypatch.setattr(Search, "propose", lambda self: pytest.fail("a challenger was drawn"))
+    counts = np.unique(X, axis=0, return_counts=True)[1]
+    least = 600 * np.log(2 * np.pi * 1e-6) - counts @ np.log(counts / 600)
+    last = oc.compare("ftl", X, loss).to_frame().iloc[-1]
+    assert last.best_loss == pytest.approx(least if loss.name == "mixture" else 0, abs=1e-6)

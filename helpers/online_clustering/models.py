@@ -138,7 +138,7 @@ class Centres(Clustering):
         """Each point's squared distance to its nearest centre."""
         *stack, k, d = self.centres.shape
         losses = hartigan.least_distances(_rows(X, d), self.centres.reshape(-1, d).copy(), k)
-        return losses.reshape(-1, *stack)
+        return losses.T.reshape(-1, *stack)
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -245,8 +245,9 @@ class Lottery(Model):
         return [self.stack.take(m) for m in range(len(self.probabilities))]
 
     def loss(self, X: ArrayLike) -> Floats:
-        # A member with no chance may have an infinite loss.
-        return np.where(self.probabilities > 0, self.stack.loss(X), 0) @ self.probabilities
+        losses = self.stack.loss(X)
+        losses[:, self.probabilities == 0] = 0  # a member with no chance may have an infinite loss
+        return losses @ self.probabilities
 
     def likeliest(self, count: int) -> list[tuple[Clustering, float]]:
         order = (-self.probabilities).argsort(kind="stable")[:count]

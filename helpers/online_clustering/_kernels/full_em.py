@@ -12,6 +12,8 @@ from .jit import kernel
 from .spectra import ROUNDING
 from .ties import TIE
 
+BLOCK = 256  # points at a time, so that no array is (n, k)
+
 
 class FullFits(NamedTuple):
     """As `em.Fits`, but for `scatter`, and for `variances` and `axes` in place of precisions."""
@@ -105,37 +107,54 @@ def _add(mean: Floats, scatter: Floats, mass: float, X: Floats, weights: Floats)
 
 
 @kernel
-def recount(
-    pool: FullFits, m: int, X: Floats, counts: Floats, shares: Floats, rules: Rules
-) -> None:
-    """Rebuild fit m from the responsibilities `shares`, (n, k)."""
-    d, weights = X.shape[1], np.empty(len(X))
-    for j in range(shares.shape[1]):
-        for i in range(len(X)):
-            weights[i] = counts[i] * shares[i, j]
-        scatter, old = np.zeros((d, d)), pool.scatter[m, j]
-        mass = _add(pool.centres[m, j], scatter, 0.0, X, weights)
-        is_same = mass > 0 and mass == pool.mass[m, j]
+def _rebuild(pool: FullFits, m: int, scatters: Floats, masses: Floats, rules: Rules) -> None:
+    """Give fit m these moments, and the parameters that follow from them."""
+    d = scatters.shape[1]
+    for j in range(len(masses)):
+        scatter, old = scatters[j], pool.scatter[m, j]
+        is_same = masses[j] > 0 and masses[j] == pool.mass[m, j]
         for a in range(d):
             for c in range(d):
                 is_same &= abs(scatter[a, c] - old[a, c]) <= TIE * scatter[a, a]
                 old[a, c] = scatter[a, c]
-        pool.mass[m, j] = mass
+        pool.mass[m, j] = masses[j]
         if not is_same:  # eigenvalues are dear, and among many columns few components change
             _maximise(pool, m, j, rules)
     _total_up(pool, m, rules)
 
 
 @kernel
+def recount(pool: FullFits, m: int, X: Floats, counts: Floats, rules: Rules) -> None:
+    """Rebuild fit m from its labels."""
+    scatters, masses = np.zeros_like(pool.scatter[m]), np.zeros_like(pool.mass[m])
+    for i in range(len(X)):
+        j = pool.labels[m, i]
+        masses[j] = _add(
+            pool.centres[m, j], scatters[j], masses[j], X[i : i + 1], counts[i : i + 1]
+        )
+    _rebuild(pool, m, scatters, masses, rules)
+
+
+@kernel
 def step(pool: FullFits, m: int, X: Floats, counts: Floats, rules: Rules) -> float:
     """One EM iteration of fit m. Returns its gain."""
-    shares, before, total = np.empty((len(X), pool.mass.shape[1])), pool.cost[m], 0.0
-    entropies = _expect(pool, m, X, shares)[1]
-    for i in range(len(X)):
-        pool.labels[m, i] = shares[i].argmax()
-        total += counts[i] * entropies[i]
+    scatters, masses = np.zeros_like(pool.scatter[m]), np.zeros_like(pool.mass[m])
+    means, before, total = pool.centres[m].copy(), pool.cost[m], 0.0
+    shares, weights = np.empty((min(len(X), BLOCK), len(masses))), np.empty(BLOCK)
+    for first in range(0, len(X), BLOCK):
+        block = X[first : first + BLOCK]
+        entropies = _expect(pool, m, block, shares)[1]
+        for i in range(len(block)):
+            pool.labels[m, first + i] = shares[i].argmax()
+            total += counts[first + i] * entropies[i]
+        for j in range(len(masses)):
+            for i in range(len(block)):
+                weights[i] = counts[first + i] * shares[i, j]
+            masses[j] = _add(means[j], scatters[j], masses[j], block, weights)
+    for j, c in np.ndindex(means.shape):
+        pool.centres[m, j, c] = means[j, c]
     pool.entropy[m] = total
-    recount(pool, m, X, counts, shares, rules)
+    _rebuild(pool, m, scatters, masses, rules)
     return abs(before - pool.cost[m])
 
 

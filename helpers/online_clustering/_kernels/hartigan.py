@@ -16,6 +16,7 @@ MARGIN = 1 - WORTH_MOVING
 PASSES = 12  # after this many, a fresh survey is the better use of time
 NARROW = 32  # with fewer columns, vector instructions run along the points and not the columns
 BLOCK = 256  # points measured at a time: they stay in the cache, and no array is (n, k)
+GROUP = 16  # centres measured at a time, likewise
 
 Labels = NDArray[np.int16]
 
@@ -122,18 +123,17 @@ def seeds(X: Floats, weights: Floats, draws: Floats) -> Ints:
 
 @kernel
 def least_distances(X: Floats, centres: Floats, k: int) -> Floats:
-    """(n, m): each point's loss under each of m models, whose centres are stacked as (m k, d)."""
-    out = np.empty((len(X), len(centres) // k))
-    distances = np.empty((k, min(len(X), BLOCK)))
+    """(m, n): each point's loss under each of m models, whose centres are stacked as (m k, d)."""
+    out, group = np.full((len(centres) // k, len(X)), np.inf), min(len(centres), GROUP)
+    distances = np.empty((group, min(len(X), BLOCK)))
     for first in range(0, len(X), BLOCK):
         block = X[first : first + BLOCK]
-        for m in range(out.shape[1]):
-            _measure(block, centres[m * k : m * k + k], distances)
-            for i in range(len(block)):
-                least = np.inf
-                for j in range(k):
-                    least = min(least, distances[j, i])
-                out[first + i, m] = least
+        for start in range(0, len(centres), group):
+            _measure(block, centres[start : start + group], distances)
+            for j in range(min(group, len(centres) - start)):
+                least = out[(start + j) // k, first : first + BLOCK]
+                for i in range(len(block)):
+                    least[i] = distances[j, i] if distances[j, i] < least[i] else least[i]
     return out
 
 

@@ -118,11 +118,18 @@ def _search(stages: list[Search], counts: list[int], report: Callable[[float], N
 def _carry(source: Search, target: Search) -> None:
     """Offer one round's best fit to another, unless that round's optimum can be worked out."""
     family, atoms = target.family, target.atoms
-    if not (family.is_solvable(atoms.n) or atoms.n <= family.k):
+    if not _is_plain(target):
         target.admit(family.resume(source.pool, source.leader, atoms))
     elif target.is_empty:
         labels = family.solve(atoms, math.inf)
-        target.challenge(np.arange(atoms.n) % family.k if labels is None else labels)
+        labels = atoms.apart(family.k) if labels is None else labels
+        target.challenge(np.zeros(atoms.n, np.int64) if labels is None else labels)
+
+
+def _is_plain(stage: Search) -> bool:
+    """Whether the best fit needs no search."""
+    family, atoms = stage.family, stage.atoms
+    return family.is_solvable(atoms.n) or atoms.apart(family.k) is not None
 
 
 def _work(search: Search) -> float:
@@ -132,7 +139,7 @@ def _work(search: Search) -> float:
 def _challengers(stage: Search, effort: float) -> int:
     """In each direction. Small problems have the most local optima for their cost, and get most."""
     family = stage.family
-    if family.is_solvable(stage.atoms.n) or stage.atoms.n <= family.k:
+    if _is_plain(stage):
         return 0
     affordable = min(math.cbrt(family.restart_budget / _work(stage)), family.k / 2 + family.useful)
     return math.ceil(effort * max(affordable, family.least_restarts))

@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from .._checks import Floats, check_size
+from .._checks import Floats, Ints, check_size
 from .sketch import Sketch
 
 FEW = 64  # up to this many distinct points, the search is thorough in every round
@@ -14,6 +14,7 @@ class Atoms:
     """A growing set of weighted points. While there are few, a repeat only raises a count."""
 
     sketch: Sketch | None = None  # set by a search, while there is one that it can trust
+    _distinct = 0  # when they were last counted; there may be more by now
 
     def __init__(self, d: int, expected: int = 0) -> None:
         self.n = 0
@@ -43,6 +44,16 @@ class Atoms:
     @property
     def counts(self) -> Floats:
         return self._counts[: self.n]
+
+    def apart(self, k: int) -> Ints | None:
+        """Labels that give each distinct point a cluster of its own, if k clusters are enough."""
+        if self.n <= k:
+            return np.arange(self.n)
+        if k <= FEW or self._distinct > k:  # up to FEW, repeats are merged
+            return None
+        distinct, labels = np.unique(self.points, axis=0, return_inverse=True)
+        self._distinct = len(distinct)
+        return labels.ravel() if len(distinct) <= k else None
 
     def find(self, x: Floats) -> int | None:
         """The atom that x repeats, while they are few."""

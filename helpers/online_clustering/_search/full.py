@@ -23,7 +23,7 @@ class FullFamily(MixtureFamily):
         shapes = (k, d), (k,), (k, d, d), (), (k, d), (k, d, d), (k,), (k,), ()
         pool = full_em.FullFits(padded(labels, atoms), *(np.zeros((1, *s)) for s in shapes))
         pool.centres[0] = atoms.points[0]  # where a component without points waits
-        full_em.recount(pool, 0, atoms.points, atoms.counts, np.eye(k)[labels], self.rules)
+        full_em.recount(pool, 0, atoms.points, atoms.counts, self.rules)
         return pool
 
     def absorb(self, pool: Any, atoms: Atoms, first: int, alarm: float, log: Floats) -> int:

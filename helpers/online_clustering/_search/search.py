@@ -48,7 +48,7 @@ class Search:
     @property
     def is_settled(self) -> bool:
         """Whether each distinct point can have a cluster, so that there is nothing to search."""
-        return self.atoms.n <= self.family.k or self.pool.cost.min() == 0
+        return self.pool.cost.min() == 0 or self.atoms.apart(self.family.k) is not None
 
     def explore(self, challengers: int, tick: Callable[[], object] = lambda: None) -> None:
         """Start challengers, and call `tick` after each. If they can, they race in a sketch."""

@@ -46,7 +46,7 @@ def swapped(
     X, k, labels = atoms.points, len(centres), labels[: atoms.n]
     rivals, to_rival, gaps = hartigan.cheapest(X, centres, np.ones(k), labels)
     target = draw(_odds(atoms, rng) * gaps, rng)
-    to_target = hartigan.least_distances(X, X[target : target + 1], 1)[:, 0]
+    to_target = hartigan.least_distances(X, X[target : target + 1], 1)[0]
     mover = rng.integers(k)
     if k > 3 and rng.random() > BLIND:  # among three centres, a blind pick is as good
         missed = atoms.counts * (np.minimum(to_rival, to_target) - np.minimum(gaps, to_target))

@@ -84,10 +84,9 @@ class Tracker(Search):
 
     def search(self, challengers: int) -> None:
         atoms, k = self.atoms, self.family.k
-        if self.is_settled:
-            if self.pool.cost.min() > 0:  # a mixture, whose empty components take in no point
-                self.challenge(np.arange(atoms.n))
-        else:
+        if self.pool.cost.min() > 0 and (labels := atoms.apart(k)) is not None:
+            self.challenge(labels)  # a mixture, whose empty components take in no point
+        elif self.pool.cost.min() > 0:
             if not atoms.few:  # few atoms have just converged
                 self.review_sketch()
                 for m in range(len(self.pool.cost)):

@@ -36,6 +36,9 @@ class Follower(PoolPlayer):
     def predict(self) -> Clustering:
         return self.tracker.model(self.tracker.leader)
 
+    def update(self, x: Floats) -> None:
+        self.tracker.feed(x[None])  # the game has worked out the loss itself
+
     def pay(self, block: Block) -> Floats:
         return block.losses[np.arange(len(block.losses)), nearest(block.costs)]
 

@@ -12,7 +12,8 @@ from sklearn.mixture import GaussianMixture
 from threadpoolctl import threadpool_limits
 
 import online_clustering as oc
-from online_clustering._measure.comparator import best_fits
+from online_clustering._measure import runs
+from online_clustering._measure.comparator import Hindsight, best_fits
 from online_clustering._measure.past import log_rounds
 from online_clustering._search.search import Search
 from online_clustering._search.sketch import Sketch
@@ -116,15 +117,20 @@ def test_the_mixture_leader_on_three_points_matches_a_broad_search():
         assert leader.loss(run.points[:t]).sum() <= (-np.log(density.sum(-1)) @ counts).min() + 1e-3
 
 
-def test_learners_share_the_points_and_a_comparator_that_none_of_them_beats():
-    learners = {"ftl": oc.FTL(), "weak": oc.RefitFTL(n_init=1, warm_start=True, refit_growth=0.3)}
-    frame = oc.compare(learners, "WellSepGMM4", oc.KMeansLoss(6), horizon=300).to_frame(
-        own_loss=True
-    )
-    ftl, weak = (frame[frame.learner == name].reset_index() for name in learners)
-    assert ftl.best_loss.equals(weak.best_loss)
-    assert (frame.best_loss <= frame.own_loss).all()
-    assert weak.own_loss.iloc[-1] > weak.best_loss.iloc[-1]
+def test_where_the_search_fails_the_comparator_is_the_best_learners_model(monkeypatch):
+    class Fixed:
+        def __init__(self, *centres):
+            self.predict, self.update = lambda: np.array(centres), lambda x: None
+
+    def blind(points, game, rng, rounds, effort, tick):
+        return Hindsight(np.full(len(rounds), 1e9), None, False, 4)
+
+    monkeypatch.setattr(runs, "best_fits", blind)
+    X, weak = [0, 2, 10, 12] * 5, Fixed(0, 12)
+    alone = oc.compare(weak, X, oc.KMeansLoss(2)).to_frame()
+    both = oc.compare({"weak": weak, "good": Fixed(1, 11)}, X, oc.KMeansLoss(2)).to_frame()
+    assert alone.best_loss.iloc[-1] == 10 * 2**2
+    assert both.best_loss[both.t == 20].tolist() == [20 * 1**2] * 2
 
 
 def hindsight(X, loss, extra=(), effort=1, tick=float):

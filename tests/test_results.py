@@ -8,29 +8,16 @@ import pytest
 
 import online_clustering as oc
 
-NAMES = ["=1+1", "_a$b^{$", "<b>x</b> & 5%", "NA", 'two\nlines, "quoted"', "007"]
-
-
-@pytest.fixture(scope="module")
-def result():
-    learners = dict.fromkeys(NAMES, oc.MacQueen())
-    return oc.compare(learners, "WellSepGMM3", oc.KMeansLoss(3), horizon=300, seeds=2)
-
-
-@pytest.fixture(scope="module")
-def other():
-    return oc.compare("ftl", "three-point", oc.MixtureLoss(2), horizon=30)
-
 
 def test_names_stay_text_everywhere(result, tmp_path):
     table = pd.read_csv(result.save(tmp_path) / "regret.csv", keep_default_na=False)
     assert list(table) == ["learner", "seed", "t", "cumulative_loss", "best_loss", "regret"]
-    assert table.learner.unique().tolist() == ["'=1+1", *NAMES[1:]]
+    assert table.learner.unique().tolist() == ["'=1+1", *result.learners[1:]]
     assert "<b>" not in result._repr_html_()
     assert r"\_a\$b\textasciicircum \{\$ &" in result.to_latex()
     assert r"\& 5\%" in result.to_latex()
     ax = oc.plot_regret(result)
-    assert [text.get_text() for text in ax.get_legend().get_texts()] == NAMES
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == result.learners
     for suffix in "png", "pdf", "svg":
         ax.figure.savefig(io.BytesIO(), format=suffix)  # unbalanced mathtext would raise here
     plt.close()

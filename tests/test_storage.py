@@ -23,20 +23,8 @@ from online_clustering._files import folder_name, write_whole
 from online_clustering.cli import main
 
 SAVED = Path(__file__).parent / "saved"
-NAMES = ["=1+1", "_a$b^{$", "<b>x</b> & 5%", "NA", 'two\nlines, "quoted"', "007"]
 CHANGES = {f"os.{name}" for name in ("mkdir", "rename", "remove", "rmdir", "chmod", "utime")}
 forks = pytest.mark.skipif(sys.platform != "linux", reason="forking is safe on Linux only")
-
-
-@pytest.fixture(scope="module")
-def result():
-    learners = dict.fromkeys(NAMES, oc.MacQueen())
-    return oc.compare(learners, "WellSepGMM3", oc.KMeansLoss(3), horizon=300, seeds=2)
-
-
-@pytest.fixture(scope="module")
-def other():
-    return oc.compare("ftl", "three-point", oc.MixtureLoss(2), horizon=30)
 
 
 def test_a_result_loads_back_equal(result, other, tmp_path):

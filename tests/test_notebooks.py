@@ -1,5 +1,6 @@
 """The notebooks under papermill, and proof that nbval's checks can fail."""
 
+import ast
 import os
 import re
 import shutil
@@ -8,13 +9,16 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from xml.etree import ElementTree
 
 import nbformat
 import pandas as pd
 import psutil
 import pytest
+from matplotlib.figure import Figure
 
 import online_clustering as oc
+from online_clustering._figures.claims import CHECKING, NOT_CHECKING, check_drawn
 from online_clustering._figures.parameters import coerce, defaults_of
 from online_clustering._figures.reproduce import _environment
 from online_clustering.cli import main
@@ -36,8 +40,42 @@ def test_is_committed_whole_and_clean(path):
     assert code[code.index(parameters) + 1].source == "notebook.begin(globals())"
     assert set(notebook.metadata.quick) <= set(defaults_of(parameters.source))
     assert not re.search(r'[" ]/(home|root|tmp|Users|work)/', path.read_text())
-    for link in re.findall(r"\]\((\w+\.ipynb)\)", path.read_text()):
-        assert path.with_name(link).exists()
+    assert "*The paper* is" in notebook.cells[0].source
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_no_claim_can_be_switched_off_in_silence(path):
+    """A guard prints its decision, nbval compares that, and the stored decision must be yes."""
+    for cell in nbformat.read(path, 4).cells:
+        for node in ast.walk(ast.parse(cell.source if cell.cell_type == "code" else "")):
+            if isinstance(node, ast.If) and any(isinstance(n, ast.Assert) for n in ast.walk(node)):
+                assert re.fullmatch(r"show_saved|notebook\.checking\(.*\)", ast.unparse(node.test))
+        if "notebook.checking" in cell.source:
+            assert "nbval-ignore-output" not in cell.metadata.get("tags", [])
+            assert CHECKING in "".join(output.get("text", "") for output in cell.outputs)
+        if "parameters" in cell.metadata.get("tags", []):
+            assert defaults_of(cell.source).get("show_saved", True)
+
+
+@pytest.mark.parametrize("path", [p for p in NOTEBOOKS if "fig" in p.stem], ids=lambda p: p.stem)
+def test_each_poster_figure_checks_what_it_draws(path):
+    assert "notebook.check_drawn(" in path.read_text()
+
+
+def test_links_work_in_the_copied_folder(tmp_path):
+    assert main(["notebooks", str(tmp_path)]) == 0
+    pages = [*tmp_path.glob("*.ipynb"), *tmp_path.glob("*/*.md")]
+    links = [
+        (page.parent / target, anchor)
+        for page in pages
+        for target, anchor in re.findall(r"\]\(([\w./-]+)#?([\w-]*)\)", page.read_text("utf-8"))
+    ]
+    assert len(links) > len(pages) > len(NOTEBOOKS)
+    for target, anchor in links:
+        assert target.exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
 
 
 @pytest.mark.slow
@@ -128,23 +166,30 @@ def test_plain_papermill_refuses_a_misspelt_parameter(tmp_path):
     assert "did you mean 'horizon'" in run.stderr
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "complaint"),
-    [
-        ("25.778", "25.878", "outputs differ"),
-        (
-            "notebook.begin(globals())",
-            "notebook.begin(globals()); oc.FTL = oc.FTRL",
-            "AssertionError",
-        ),
-    ],
-    ids=["a stored number", "a broken learner"],
-)
 @pytest.mark.slow
-def test_nbval_goes_red(tmp_path, old, new, complaint):
-    assert old in FIG8.read_text()
-    (tmp_path / FIG8.name).write_text(FIG8.read_text().replace(old, new))
+def test_nbval_goes_red(tmp_path):
+    begin, fig7 = "notebook.begin(globals())", FIG8.with_name("fig7_counterexample.ipynb")
+    faults = {
+        "a_stored_number": (FIG8, "25.778", "25.878", "outputs differ"),
+        "a_broken_learner": (FIG8, begin, f"{begin}; oc.FTL = oc.FTRL", "AssertionError"),
+        "another_default": (FIG8, "horizon = 10_000", "horizon = 500", NOT_CHECKING),
+        "a_wrong_line": (fig7, "run.rounds, cost_a", "run.rounds, -50 * cost_a", "AssertionError"),
+    }
+    for name, (source, old, new, _) in faults.items():
+        assert old in source.read_text()
+        (tmp_path / f"{name}.ipynb").write_text(source.read_text().replace(old, new))
     shutil.copy(ROOT / "conftest.py", tmp_path)
-    run = run_module(tmp_path, "pytest", "--nbval", "--nbval-current-env", FIG8.name)
-    assert run.returncode == 1
-    assert complaint in run.stdout
+    run_module(tmp_path, "pytest", "--nbval", "--nbval-current-env", "--junitxml", "report.xml")
+    cells = list(ElementTree.parse(tmp_path / "report.xml").iter("testcase"))
+    for name, (*_, complaint) in faults.items():
+        own = (cell for cell in cells if name in cell.get("classname"))
+        assert complaint in "".join(text for cell in own for text in cell.itertext())
+
+
+def test_a_line_that_is_not_the_results_median_is_caught():
+    result = oc.compare("macqueen", "WellSepGMM3", oc.KMeansLoss(3), horizon=20, seeds=3)
+    ax = oc.plot_regret(result, Figure().subplots())
+    check_drawn(ax, result)
+    ax.lines[0].set_ydata(result.curves("macqueen")[1].mean(axis=0))
+    with pytest.raises(AssertionError):
+        check_drawn(ax, result)

@@ -16,7 +16,7 @@ LONGEST_NAME = 100  # bytes: Windows allows a whole path 260 characters
 
 
 def shipped(folder: str) -> Path:
-    """`data` or `notebooks`: inside an installed package, or at the top of a checkout."""
+    """`data`, `docs` or `notebooks`: inside an installed package, or at the top of a checkout."""
     return PACKAGE / folder if (PACKAGE / folder).is_dir() else PACKAGE.parents[1] / folder
 
 

@@ -83,7 +83,7 @@ class _Explorer:
         if not left.images:  # hold the view still while the points arrive
             left.update_datalim(points[:, :2] if points.shape[1] > 1 else points * [1, 0])
             left.autoscale_view()
-        left.set_title(f"{'the opening' if is_opening else 'the model'}, after {t:,} points")
+        left.set_title(f"{'the opening' if is_opening else 'the model'}, after round {t:,}")
         plot_regret(self._result, right, xscale=xscale).axvline(t, color="0.3", linestyle=":")
         png = base64.b64encode(render(figure, "png", dpi=90)).decode()
         return {"image/png": png, "text/plain": repr(self)}

@@ -1,4 +1,4 @@
-"""What the study's notebooks share: checked parameters, the theme, shipped data, and saving."""
+"""What the study's notebooks share: checked parameters and claims, shipped data, and saving."""
 
 import ast
 from pathlib import Path
@@ -9,19 +9,25 @@ from matplotlib.figure import Figure
 
 from . import _catalogue
 from ._checks import one_of
-from ._figures.panels import floor_panels, floor_table, gain_panels, gain_table
+from ._figures.claims import check_drawn, checking
+from ._figures.panels import floor_panels, floor_table, gain_panels, growth_table
 from ._figures.parameters import coerce, defaults_of, known
 from ._files import folder_name, shipped, write_whole
+from ._statistics import fit_growth, interval
 from ._storage import as_csv
 from .plots import render, use_theme
 from .result import Result
 
 __all__ = [
     "begin",
+    "check_drawn",
+    "checking",
+    "exponent",
     "floor_panels",
     "floor_table",
     "gain_panels",
-    "gain_table",
+    "growth_table",
+    "mean_and_interval",
     "names",
     "published",
     "save",
@@ -52,6 +58,17 @@ def names(kind: str) -> list[str]:
     return list(kinds[one_of("kind", kind, kinds)])
 
 
+def exponent(curve: pd.Series) -> float:
+    """p in the fit a + b t^p to a curve that is indexed by t, as `Result.growth` finds it."""
+    return float(fit_growth(curve.index.to_numpy(), curve.to_numpy()).exponent)
+
+
+def mean_and_interval(samples: pd.DataFrame) -> pd.DataFrame:
+    """A row for each column of `samples`, whose rows are seeds: the mean and its 95% interval."""
+    mean, low, high, _ = interval(samples.to_numpy(float))
+    return pd.DataFrame({"mean": mean, "low": low, "high": high}, samples.columns)
+
+
 def published() -> pd.DataFrame:
     """The paper's FTL regret by round, as quoted in data/published.csv."""
     return pd.read_csv(shipped("data") / "published.csv", index_col="t")
@@ -60,7 +77,7 @@ def published() -> pd.DataFrame:
 def saved(name: str) -> dict[str, Result]:
     """A long experiment that ships with the package, by label."""
     folder = shipped("data") / "results"
-    folder /= one_of("saved experiment", name, [path.name for path in folder.glob("*")])
+    folder /= one_of("saved experiment", name, [path.name for path in folder.glob("*/")])
     places = sorted(folder.glob("*/manifest.json"))
     return {path.parent.name.partition(" ")[2]: Result.load(path.parent) for path in places}
 

@@ -101,7 +101,7 @@ def sweep(
     scheduler: str | None = None,
     **shared: Any,
 ) -> Study:
-    """Several `compare`s on one set of workers, all checked before any starts.
+    """Several comparisons on one set of workers, all checked before any starts.
 
     Parameters
     ----------

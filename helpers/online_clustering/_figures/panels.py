@@ -1,4 +1,4 @@
-"""The panels and tables that twin figures share: 3 with 4, and 5 with 6."""
+"""The panels and tables that several notebooks share."""
 
 from collections.abc import Mapping
 
@@ -7,25 +7,37 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from .._statistics import LEAST_SEEDS
 from ..models import Model
 from ..pictures import plot_model
 from ..plots import STREAM_LOOKS, line_style, plot_regret
-from ..result import Result
+from ..result import GROWTH_START, Result
 
 EARLY = 316  # rounds: half-way from 10 to 10,000 on a logarithmic axis
 
 
-def _last_decade(result: Result) -> int:
-    return max(result.settings["horizon"] // 10, 1)
+def growth_table(results: Mapping[str, Result]) -> pd.DataFrame:
+    """For results of one learner each: final regret with its band, and growth with its intervals.
+
+    MNIST's k-means regret and slope are divided by 784, as in the figures.
+    """
+    rows = {}
+    for label, result in results.items():
+        seeds = len(result.settings["seeds"])
+        growth = result.growth(intervals=seeds >= LEAST_SEEDS).iloc[0]
+        sizes = result.summary().iloc[0][["regret", "low", "high"]], growth.filter(like="slope")
+        scaled = pd.concat(sizes) / result.settings["divisor"]
+        rows[label] = {"seeds": seeds, **scaled, **growth.filter(like="exponent")}
+    return pd.DataFrame.from_dict(rows, orient="index")
 
 
 def gain_panels(results: Mapping[str, Result], title: str, slope: float) -> Figure:
-    """One learner's regret on each stream, and its gain in the last decade beside `slope` ln t."""
+    """One learner's regret on each stream, and its gain from round 100 on beside `slope` ln t."""
     figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.8))
     plot_regret(results, left).set_title(f"{title}: median and 5-95%")
     for result in results.values():
         regret = result.to_frame().pivot(index="t", columns="seed", values="regret")
-        late = regret.loc[_last_decade(result) :]
+        late = regret.loc[min(GROWTH_START, regret.index[-1]) :]
         gain, style = late - late.iloc[0], line_style(STREAM_LOOKS[result.settings["stream"]])
         right.plot(gain.mean(axis=1), **style)
         band = gain.quantile([0.05, 0.95], axis=1).to_numpy()
@@ -33,23 +45,9 @@ def gain_panels(results: Mapping[str, Result], title: str, slope: float) -> Figu
     theory = slope * np.log(gain.index / gain.index[0])
     right.plot(gain.index, theory, "k", lw=0.8, label=f"${slope:g} \\ln t$")
     right.set(xscale="log", xlabel="round $t$", ylabel="regret gained (nats)")
-    right.set_title("the last decade: mean and 5-95%")
+    right.set_title(f"since round {gain.index[0]}: mean and 5-95%")
     right.legend(loc="upper left")
     return figure
-
-
-def gain_table(results: Mapping[str, Result], slope: float) -> pd.DataFrame:
-    """The numbers of `gain_panels`."""
-    rows = {
-        name: {
-            **result.summary().iloc[0][["regret", "low", "high"]],
-            "slope of the mean, last decade": result.growth(_last_decade(result)).slope.iloc[0],
-            "parameters / 2": slope,
-            "exponent": result.growth().exponent.iloc[0],
-        }
-        for name, result in results.items()
-    }
-    return pd.DataFrame(rows).T
 
 
 def floor_panels(results: Mapping[str, Result], leaders: Mapping[str, Model], title: str) -> Figure:
@@ -63,12 +61,12 @@ def floor_panels(results: Mapping[str, Result], leaders: Mapping[str, Model], ti
 
 
 def floor_table(results: Mapping[str, Result]) -> pd.DataFrame:
-    """The numbers of `floor_panels`."""
-    rows = {}
+    """`growth_table`, with the shares of the regret that are the leader's lag, and paid early."""
+    table = growth_table(results)
     for label, result in results.items():
-        median = result.bands().set_index("t")["median"]
-        rows[label] = {
-            **result.summary().iloc[0][["regret", "low", "high", "slope", "exponent"]],
-            f"share paid by round {EARLY}": median.loc[:EARLY].iloc[-1] / median.iloc[-1],
-        }
-    return pd.DataFrame(rows).T
+        mean = result.to_frame(own_loss=True).drop(columns="learner").groupby("t").mean()
+        last = mean.iloc[-1]
+        table.loc[label, "leader's lag"] = (last.own_loss - last.best_loss) / last.regret
+        early = mean.regret.loc[:EARLY].iloc[-1]
+        table.loc[label, f"share paid by round {EARLY}"] = early / last.regret
+    return table

@@ -24,6 +24,9 @@ from .._storage import check_target
 from ..result import Result
 from .parameters import coerce, defaults_of, known
 
+MANUAL = "online-clustering-docs"  # in a user's folder, which may have docs of its own
+DATA_PAGE = "shipped-data.md"
+
 
 class NotebookError(Exception):
     """A notebook failed for another reason than a user's mistake."""
@@ -168,11 +171,24 @@ def _deliver(made: Path, out: Path) -> None:
 
 
 def copy_notebooks(folder: Path) -> None:
-    paths = list(_catalogue().values())
-    for path in paths:
-        if (mine := folder / path.name).exists() and mine.read_bytes() != path.read_bytes():
+    """The notebooks, and the pages that they link to, with the links between the two mended."""
+    notebooks, docs = list(_catalogue().values()), shipped("docs")
+    sources = {folder / path.name: path for path in notebooks}
+    for path in [*docs.glob("*.md"), *docs.rglob("*.png")]:
+        sources[folder / MANUAL / path.relative_to(docs)] = path
+    sources[folder / MANUAL / DATA_PAGE] = shipped("data") / "README.md"
+    copies = {mine: _relinked(path.read_bytes()) for mine, path in sources.items()}
+    for mine, content in copies.items():
+        if mine.exists() and mine.read_bytes() != content:
             raise InputError(f"{mine} differs from the package's copy: choose another folder")
     check_target(folder, [])
-    for path in paths:
-        write_whole(folder / path.name, path.read_bytes())
-    print(f"Copied {len(paths)} notebooks to {folder}. Begin with start_here.ipynb.")
+    for mine, content in copies.items():
+        write_whole(mine, content)
+    print(f"Copied {len(notebooks)} notebooks to {folder}. Begin with start_here.ipynb.")
+
+
+def _relinked(content: bytes) -> bytes:
+    moves = {"../docs/": f"{MANUAL}/", "../notebooks/": "../", "../data/README.md": DATA_PAGE}
+    for old, new in moves.items():
+        content = content.replace(f"]({old}".encode(), f"]({new}".encode())
+    return content

@@ -6,15 +6,19 @@ BIN := $(VENV)/bin
 PINS = $(shell $(BIN)/python -c "import sys; print('-c tested-versions.txt' * (sys.version_info[:2] == (3, 11)))")
 REPRODUCE := $(BIN)/online-clustering reproduce
 UNIT_TESTS := -q -n 2 -m 'not slow' tests helpers
-EXPERIMENTS := disagreement variance_floor tournament long_run
+FIGURES := $(addprefix fig,1 2 3 4 5 6 7 8 9)
+EXPERIMENTS := $(FIGURES) growth full_covariance drift regularized_leader disagreement variance_floor long_run tournament
+COG := $(BIN)/cog -P -I docs -p 'import tables'
+ARTICLES := README.md docs/findings.md
 
-.PHONY: figures test check check-oldest lint lab bench refresh long $(EXPERIMENTS:%=long-%)
+.PHONY: figures test check check-oldest lint lab bench docs check-docs site refresh long long-hedging $(EXPERIMENTS:%=long-%)
 
 figures: $(VENV)/.installed
 	$(REPRODUCE) --out figures
 
+# pytest keeps both cores busy, so the notebooks need not start workers of their own.
 test: $(VENV)/.installed-test
-	$(BIN)/pytest -n 2 --dist loadscope --nbval --nbval-current-env --nbval-cell-timeout 900 notebooks tests helpers
+	LOKY_MAX_CPU_COUNT=1 $(BIN)/pytest -n 2 --durations 15 --dist loadscope --nbval --nbval-current-env --nbval-cell-timeout 900 notebooks tests helpers
 
 check: lint
 	$(BIN)/pytest $(UNIT_TESTS)
@@ -54,17 +58,49 @@ nbformat.write(notebook, "notebooks/explorer.ipynb")
 endef
 export DROP_CONTROLS
 
-# The saved results in data/results: the same notebooks with larger parameters.
-long: $(EXPERIMENTS:%=long-%)
-long-disagreement: PARAMETERS = -p horizon 10000 -p seeds 3
-long-variance_floor: PARAMETERS = -p horizon 10000 -p seeds 3
-long-tournament: PARAMETERS = -p horizon 10000 -p seeds 10 -p mnist_seeds 3 -p stress_horizon 100000
-long-long_run: PARAMETERS = -p horizon 1000000 -p seeds 8 -p mnist mnist-70k -p mnist_horizon 70000 -p mnist_seeds 3
+# Rewrites the measured numbers in the README and the findings, from the saved results.
+docs: $(VENV)/.installed-docs
+	$(COG) -r $(ARTICLES)
+
+check-docs: $(VENV)/.installed-docs
+	$(COG) --check --diff $(ARTICLES)
+
+# The pages keep their places, so that the same links work here and in the repository.
+site: $(VENV)/.installed-docs
+	rm -rf build/site build/pages && mkdir -p build/pages/data
+	cp -R CONTRIBUTING.md LICENSE docs notebooks build/pages && cp data/README.md build/pages/data
+	cat README.md docs/site/contents.md > build/pages/index.md
+	$(BIN)/sphinx-build --quiet --fail-on-warning -c docs/site -d build/pages/.doctrees build/pages build/site
+
+# The saved results in data/results, and their pictures: the same notebooks with larger parameters.
+long: $(EXPERIMENTS:%=long-%) long-hedging
+TEN_SEEDS := -p seeds 10 -p show_saved false
+long-fig1: PARAMETERS = -p seeds 40 -p mnist_seeds 10 -p show_saved false
+long-fig2: PARAMETERS = -p mnist_seeds 10
+long-fig5 long-fig6: PARAMETERS = $(TEN_SEEDS)
+long-drift: PARAMETERS = -p seeds 10 -p mnist_seeds 10
+long-disagreement long-variance_floor: PARAMETERS = $(TEN_SEEDS) -p horizon 10000
+long-tournament: PARAMETERS = $(TEN_SEEDS) -p horizon 10000 -p mnist_seeds 10 -p stress_horizon 100000
+long-long_run: PARAMETERS = $(TEN_SEEDS) -p horizon 1000000 -p mnist mnist-70k -p mnist_horizon 70000 -p mnist_seeds 10
+# Their runs are Figure 1's, or are bulky, or do not exist.
+TABLE_ONLY := fig2 fig7 fig8 fig9 growth
+PICTURED := $(FIGURES) disagreement long_run tournament
+
+define keep
+	rm -rf data/results/$1
+	cp -R build/long/$1.csv $(if $(filter $1,$(TABLE_ONLY)),,build/long/$1) data/results
+	$(if $(filter $1,$(PICTURED)),cp build/long/$1.png docs/figures)
+endef
+
 $(EXPERIMENTS:%=long-%): long-%: $(VENV)/.installed-test
 	rm -rf build/long/$*
-	$(REPRODUCE) $* -p show_saved false $(PARAMETERS) --out build/long
-	mkdir -p data/results && rm -rf data/results/$*
-	cp -R build/long/$* build/long/$*.csv data/results/
+	$(REPRODUCE) $* $(PARAMETERS) --out build/long
+	$(call keep,$*)
+
+long-hedging: $(VENV)/.installed-test
+	rm -rf build/long/hedging
+	$(BIN)/python benchmarks/hedging.py build/long
+	$(call keep,hedging)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12 ...")'
@@ -74,6 +110,6 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet $(PINS) -e .
 	touch $@
 
-$(VENV)/.installed-test: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet $(PINS) -e '.[test]'
+$(VENV)/.installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet $(PINS) -e '.[$*]'
 	touch $@ $(VENV)/.installed

@@ -1,44 +1,27 @@
-"""The tables on hedging in docs/findings.md. Name the parts to run; by default all of them run."""
+"""The long games behind the findings on hedging. `make long-hedging` saves them."""
 
 import sys
 import time
-from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 import online_clustering as oc
+from online_clustering import notebook
 from online_clustering.adversaries import grid, worst_of
 
-Rows = Iterator[dict[str | int, Any]]
+Games = dict[str, dict[str, Any]]
+
+SEEDS = 10
 HORIZONS = [10_000, 30_000, 100_000]
 ON_A_LINE = ["three-point", "ballast", "grid-501"]
+IN_THE_PLANE = ["circle", "grid-21x21"]
+FEW_POINTS = ["counterexample", "three-point", "grid-41", "grid-5x5"]
+NATURAL = ["WellSepGMM3", "IllSepGMM3", "WellSepGMM4", "digits", "mnist"]
+PAIR = ["ftl", "hedged-leaders"]
 THREE_POINTS = np.array([[0, 0], [0.5, 0], [1, 0]])
-
-
-def regrets(learner: str, adversary: Any, loss: Any, rounds: list[int]) -> dict[str | int, Any]:
-    result = oc.compare(learner, adversary, loss, horizon=rounds[-1], rounds=rounds)
-    return result.to_frame().set_index("t").regret[rounds].to_dict()
-
-
-def hedged_leaders() -> Rows:
-    for name in "circle", "grid-21x21", *ON_A_LINE:
-        loss = oc.KMeansLoss(oc.named(name).k)
-        yield {"game": name} | regrets("hedged-leaders", name, loss, HORIZONS)
-
-
-def line_hedge() -> Rows:
-    """Its grid depends on the horizon, so each horizon is a run of its own."""
-    for name in ON_A_LINE:
-        loss = oc.KMeansLoss(oc.named(name).k)
-        yield {"game": name} | {T: regrets("line-hedge", name, loss, [T])[T] for T in HORIZONS}
-
-
-def mixtures() -> Rows:
-    for name, floor in ("ballast", 1e-4), ("circle", 1e-3):
-        loss = oc.MixtureLoss(3, "diagonal", floor)
-        yield {"game": name} | regrets("hedged-leaders", name, loss, [3_000, 10_000, 30_000])
 
 
 class Hidden:
@@ -76,72 +59,76 @@ def sphere(count: int, d: int) -> np.ndarray:
     return points / np.linalg.norm(points, axis=1, keepdims=True) / 2
 
 
-OTHERS = {
+INVENTED = {
     "a trap in 1 round of 200, in 10-D noise": (
         Hidden(np.pad(THREE_POINTS, [(0, 0), (0, 8)]), 200, 0.01),
         3,
     ),
     "a circle in 1 round of 10": (Hidden(sphere(200, 2), 10, 0.01), 4),
     "6 traps in 1 round of 3": (Hidden(copies(THREE_POINTS, 6), 3, 0.01), 13),
-    "20 traps": (worst_of(copies(THREE_POINTS, 20)), 40),
-    "4 circles": (worst_of(copies(sphere(90, 2), 4)), 12),
-    "a turning trap": (Turning(), 2),
     "a sphere in 20-D": (worst_of(sphere(400, 20)), 4),
+    "4 circles": (worst_of(copies(sphere(90, 2), 4)), 12),
+    "20 traps": (worst_of(copies(THREE_POINTS, 20)), 40),
     "a 21 x 21 grid": (grid(21, d=2), 20),
+    "a trap that turns": (Turning(), 2),
 }
 
 
-def others() -> Rows:
-    """Regret gained in rounds 2,000 to 8,000, and its ratio to that in rounds 500 to 2,000.
-
-    The ratio is 1 for logarithmic growth, 2 for sqrt T, and 4 for linear growth.
-    """
-    for name, (adversary, k) in OTHERS.items():
-        row: dict[str | int, Any] = {"game": name, "k": k}
-        for learner in "ftl", "hedged-leaders":
-            curve = regrets(learner, adversary, oc.KMeansLoss(k), [500, 2_000, 8_000])
-            before, last = np.diff(list(curve.values()))
-            row |= {learner: last, f"{learner}, ratio": last / before}
-        yield row
+def named(name: str, learners: list[str], **options: Any) -> dict[str, Any]:
+    return {"data": name, "learners": learners, "loss": oc.KMeansLoss(oc.named(name).k)} | options
 
 
-def natural() -> Rows:
-    """hedged-leaders less FTL after the opening, paired over seeds, and their ratio of times."""
-    seeds = {"WellSepGMM3": 10, "IllSepGMM3": 10, "WellSepGMM4": 10, "digits": 10, "mnist": 3}
-    learners = ["ftl", "hedged-leaders"]
-    for name, count in seeds.items():
-        k = oc.named(name).k
-        for loss in oc.KMeansLoss(k), oc.MixtureLoss(k):
-            oc.compare(learners, name, loss, horizon=300, cache=False)  # compiles
-            result = oc.compare(learners, name, loss, seeds=count, cache=False).after_opening()
-            paired, ftl = result.against("ftl").iloc[0], result.summary().regret["ftl"]
-            shares = 100 * paired[["difference", "low", "high"]] / ftl
-            theirs, ours = (seconds(learner, name, loss, count // 2) for learner in learners)
-            row = {"game": f"{name}, {loss.name}", "seeds": count, "ftl": ftl}
-            yield row | shares.add_suffix(" %").to_dict() | {"time / ftl's": ours / theirs}
+def until(rounds: list[int]) -> dict[str, Any]:
+    return {"horizon": rounds[-1], "rounds": rounds}
 
 
-def seconds(learner: str, name: str, loss: Any, seeds: int) -> float:
+def longest() -> Games:
+    """One seed each. The grid of line-hedge depends on the horizon, so it plays each afresh."""
+    ours = ["hedged-leaders"]
+    games = {f"long, {n}": named(n, ours, **until(HORIZONS)) for n in ON_A_LINE + IN_THE_PLANE}
+    for name, floor in ("ballast", 1e-4), ("circle", 1e-3):
+        loss = oc.MixtureLoss(3, "diagonal", floor)
+        games[f"long, {name}, mixtures"] = named(name, ours, loss=loss, **until(HORIZONS[:2]))
+    for name in ON_A_LINE:
+        games |= {f"line, {name}, {T}": named(name, ["line-hedge"], horizon=T) for T in HORIZONS}
+    return games
+
+
+def duels() -> Games:
+    """mwua-ftl takes quadratic time, so it meets only the adversaries with few points."""
+    games = {name: named(name, [*PAIR, "mwua-ftl"]) for name in FEW_POINTS}
+    games |= {name: named(name, PAIR) for name in ON_A_LINE[1:] + IN_THE_PLANE}
+    return {f"duel, {name}": game | {"seeds": SEEDS} for name, game in games.items()}
+
+
+def invented() -> Games:
+    return {
+        f"invented, {name}": {"data": adversary, "loss": oc.KMeansLoss(k)}
+        | until([500, 2_000, 8_000])
+        for name, (adversary, k) in INVENTED.items()
+    }
+
+
+def natural() -> Games:
+    return {
+        f"natural, {name}, {loss.title}": named(name, PAIR, loss=loss, seeds=SEEDS)
+        for name in NATURAL
+        for loss in (oc.KMeansLoss(oc.named(name).k), oc.MixtureLoss(oc.named(name).k))
+    }
+
+
+def seconds(learner: str, game: dict[str, Any]) -> float:
+    """Processor time for three passes, once the kernels are compiled."""
+    oc.play(learner, game["data"], game["loss"], horizon=300)
     started = time.process_time()
-    for seed in range(seeds):
-        oc.play(learner, name, loss, seed=seed)
+    for seed in range(3):
+        oc.play(learner, game["data"], game["loss"], seed=seed)
     return time.process_time() - started
 
 
-PARTS: dict[str, Callable[[], Rows]] = {
-    "hedged-leaders": hedged_leaders,
-    "line-hedge": line_hedge,
-    "mixtures": mixtures,
-    "others": others,
-    "natural": natural,
-}
-
 if __name__ == "__main__":
-    for part in sys.argv[1:] or PARTS:
-        print(f"# {part}")
-        for row in PARTS[part]():
-            cells = (
-                f"{key}: {v:.2f}" if isinstance(v, float) else f"{key}: {v}"
-                for key, v in row.items()
-            )
-            print(*cells, sep=" | ", flush=True)
+    study = oc.sweep(PAIR, longest() | duels() | invented() | natural(), jobs=-1)
+    times = {label: [seconds(name, game) for name in PAIR] for label, game in natural().items()}
+    results = {label: result.thinned() for label, result in study.items()}
+    figure = oc.Study(results).plot(columns=6, yscale="symlog")
+    notebook.save(sys.argv[1], "hedging", figure, pd.DataFrame(times, PAIR).T, results)

@@ -1,0 +1,355 @@
+"""Every measured number of the README and the findings, from the saved results.
+
+`make docs` has cog write what these functions print into the pages. They also assert the verdicts
+that the prose draws from them, so that new results cannot leave an old verdict standing.
+"""
+
+import math
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import online_clustering as oc
+from online_clustering.notebook import floor_table, growth_table, published
+from online_clustering.notebook import mean_and_interval as intervals_of
+from online_clustering.notebook import saved as load
+from online_clustering.notebook import saved_table as table_of
+
+FITS, CLOSE, FASTER = "fits a logarithm", "close to a logarithm", "faster than a logarithm"
+OURS = "hedged-leaders"
+
+saved = cache(load)
+
+
+def number(value: float) -> str:
+    """Three significant digits."""
+    rounded = float(f"{value:.3g}")
+    digits = 2 - math.floor(math.log10(abs(rounded) or 1))
+    return f"{rounded:,.{max(digits, 0)}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def band(middle: float, low: float, high: float, *, digits: int | None = None) -> str:
+    """By default to three significant digits, or as many as the band's width deserves."""
+    if not high - low > 1e-3 * abs(middle):  # the seeds agree
+        return number(middle)
+    if high > 1e6:
+        return band(middle / 1e6, low / 1e6, high / 1e6) + " million"
+    if digits is None:
+        least, most = (-math.floor(math.log10((high - low) / parts)) for parts in (2, 20))
+        digits = min(max(2 - math.floor(math.log10(max(-low, high))), least), most)
+    shown = (f"{round(value, digits) + 0.0:,.{max(digits, 0)}f}" for value in (middle, low, high))
+    return "{} [{}, {}]".format(*shown).replace("-", "\N{MINUS SIGN}")
+
+
+def mean(samples: np.ndarray) -> pd.Series:
+    return intervals_of(pd.DataFrame(samples)).iloc[0]
+
+
+def at(result: oc.Result, learner: str, t: int | None = None) -> np.ndarray:
+    """Each seed's regret in round t, or in the last."""
+    rounds, regret = result.curves(learner)
+    return regret[:, -1 if t is None else rounds.tolist().index(t)] / result.settings["divisor"]
+
+
+def gain(result: oc.Result, learner: str, end: int) -> np.ndarray:
+    """Each seed's regret in the decade of rounds up to `end`."""
+    return at(result, learner, end) - at(result, learner, end // 10)
+
+
+def exponent(row: pd.Series) -> dict[str, str]:
+    """With its reading, by the rule that the findings state."""
+    low, high = row.exponent_low, row.exponent_high
+    readings = [[FITS, "undecided"], [CLOSE, FASTER]]
+    reading = "levels off" if high < -0.1 else readings[int(low > 0)][int(high >= 0.25)]
+    return {"Exponent": band(row.exponent, low, high, digits=2), "Reading": reading}
+
+
+def growth(row: pd.Series) -> dict[str, Any]:
+    assert row.seeds >= 10
+    return {
+        "Median regret [5%, 95%]": band(row.regret, row.low, row.high),
+        "Slope": band(row.slope, row.slope_low, row.slope_high),
+        **exponent(row),
+    }
+
+
+def show(rows: dict[str, dict[str, Any]], heading: str) -> pd.DataFrame:
+    table = pd.DataFrame.from_dict(rows, orient="index").loc[list(rows)].fillna("")
+    print(f"\n{table.rename_axis(heading).to_markdown(disable_numparse=True)}\n")
+    return table
+
+
+def prefixed(prefix: str) -> dict[str, oc.Result]:
+    games = saved("hedging").items()
+    return {label.removeprefix(prefix): r for label, r in games if label.startswith(prefix)}
+
+
+def headline() -> None:
+    mnist, excess = growth_table(saved("fig1")).loc["MNIST"], worse("digits, k-means")
+    trap = saved("hedging")["duel, three-point"]
+    print(
+        f"\nIn numbers, after 10,000 rounds: FTL's regret / 784 on MNIST is {mnist.regret:.2f}, "
+        f"against the paper's {published().mnist.iloc[-1]} (quoted).\n"
+        f"Its growth exponent, which is 0 for a logarithm and 1 for a straight line, is "
+        f"{exponent(mnist)['Exponent']}.\n"
+        f"Under the adversary `three-point`, FTL has regret {number(at(trap, 'ftl').mean())} and "
+        f"`hedged-leaders` {number(at(trap, OURS).mean())}.\n"
+        f"On the digits `hedged-leaders` is worse than FTL by {band(*excess, digits=0)} percent. "
+        f"Brackets are 95% intervals, from {mnist.seeds:.0f} seeds.\n"
+    )
+
+
+def known_curves() -> None:
+    table = (table_of("growth").round(2) + 0.0).map("{:.2f}".format).add_prefix("Exponent, 100 ")
+    show(table.replace("-", "\N{MINUS SIGN}", regex=True).to_dict("index"), "Curve")
+
+
+def figure_1() -> None:
+    results, rows = saved("fig1"), {}
+    for name, row in growth_table(results).iterrows():
+        opening = (
+            1 - at(results[name].after_opening(), "FTL").mean() / at(results[name], "FTL").mean()
+        )
+        rows[name] = {"Seeds": f"{row.seeds:.0f}", "Opening": f"{opening:.0%}", **growth(row)}
+        assert (opening > 0.5) == (name != "MNIST")
+    assert show(rows, "Stream").Reading.tolist() == [FITS, FASTER, FITS, FITS]
+
+
+def figure_2() -> None:
+    ours, rows = growth_table(saved("fig1")), {}
+    for (name, row), quoted in zip(ours.iterrows(), published().iloc[-1], strict=True):
+        rows[name] = {"The paper's one run (quoted)": f"{quoted:.2f}"}
+        rows[name]["Our median [5%, 95%]"] = band(row.regret, row.low, row.high, digits=2)
+        assert row.low < quoted < row.high
+    show(rows, "Stream")
+
+
+def figures_3_and_4() -> None:
+    rows = {}
+    for form, name in ("spherical", "fig3"), ("diagonal", "fig4"), ("full", "full_covariance"):
+        expected = table_of(name)["parameters / 2"].iloc[0]
+        for stream, row in growth_table(saved(name)).iterrows():
+            late = mean(gain(saved(name)[stream], "FTL", 10_000) / math.log(10))
+            rows[f"{form}, {stream}"] = {"m / 2": f"{expected:g}", **growth(row)}
+            rows[f"{form}, {stream}"]["Last decade's gain / ln 10"] = band(*late)
+            if stream == "WellSepGMM3":
+                assert abs(row.slope / expected - 1) < 0.05
+                assert (row.slope_low < expected < row.slope_high) == (form != "full")
+                assert form != "full" or late.low < expected < late.high
+    assert set(show(rows, "Covariances, stream").Reading) == {FITS}
+
+
+def by_floor(results: dict[str, oc.Result]) -> dict[str, dict[str, Any]]:
+    rows = {}
+    for label, row in floor_table(results).iterrows():
+        rows[label] = growth(row)
+        rows[label]["Paid by round 316"] = f"{row['share paid by round 316']:.0%}"
+        rows[label]["Leader's lag"] = "{:.0%}".format(row["leader's lag"])
+        del rows[label]["Slope"]
+    return rows
+
+
+def figures_5_and_6() -> None:
+    results = {f"spherical, {floor}": result for floor, result in saved("fig5").items()}
+    results |= {f"diagonal, {floor}": result for floor, result in saved("fig6").items()}
+    readings = show(by_floor(results), "Covariances, floor").Reading
+    assert readings.filter(like="0.01").tolist() == [CLOSE, CLOSE]
+    assert floor_table(results)["share paid by round 316"].filter(like="1e-06").min() > 0.8
+
+
+def figures_7_and_8() -> None:
+    gap, stairs = table_of("fig7").measured.iloc[0], table_of("fig8")
+    (regret, quoted), (jumps, quoted_jumps) = stairs.to_numpy()
+    assert jumps == quoted_jumps
+    print(
+        f"\nIn our run the far point comes every {gap:.0f} rounds. After 10,000 rounds the regret "
+        f"is {regret:.3f}, in {jumps:.0f} jumps.\nThe paper has {quoted} (quoted), in as many "
+        "jumps, from a start that is cheaper by the difference.\n"
+    )
+
+
+def figure_9() -> None:
+    table = table_of("fig9")
+    rows = {
+        f"{experiment}: {row.iloc[0]}": {
+            "Rounds": f"{row.rounds:,}",
+            "Regret": number(row.regret),
+            "Added each round, in the second half": f"{row['a round, second half']:.4f}",
+        }
+        for experiment, row in table.iterrows()
+    }
+    assert (table["a round, second half"] > 0.01).tolist() == [False, True, True, True]
+    show(rows, "Experiment")
+
+
+def changes(shuffled: oc.Result, by_digit: oc.Result) -> pd.DataFrame:
+    """Prints the table. Returns each change's excess gain, as a share of its baseline's."""
+    runs = {name: (shuffled, name) for name in ["ten starts", "our FTL", "one start", "warm start"]}
+    runs["sorted by digit"], rows, shares = (by_digit, "our FTL"), {}, {}
+    for label, (result, name) in runs.items():
+        baseline = gain(shuffled, "our FTL" if result is by_digit else "ten starts", 10_000)
+        last = gain(result, name, 10_000)
+        excess = mean(last - baseline)
+        shares[label] = excess / baseline.mean()
+        rows[label] = {
+            "Mean regret": band(*mean(at(result, name))),
+            "Gain, rounds 100 to 1,000": band(*mean(gain(result, name, 1_000))),
+            "Gain, to 10,000": band(*mean(last)),
+            "That gain, less the baseline's": band(*excess) if excess["mean"] else "",
+            "Exponent": exponent(result.growth(intervals=True).loc[name])["Exponent"],
+        }
+    show(rows, "Setting")
+    return pd.DataFrame(shares).T.iloc[2:]
+
+
+def disagreement() -> None:
+    assert changes(*saved("disagreement").values()).low.min() > 0.5
+
+
+def own_fits() -> None:
+    def rescored(result: oc.Result) -> oc.Result:
+        return oc.Result(result.settings, [r._replace(best_loss=r.own_loss) for r in result.runs])
+
+    excess = changes(*map(rescored, saved("disagreement").values()))
+    assert excess["mean"].iloc[:2].max() < 0.5 < excess.low["sorted by digit"]
+
+
+def long_run() -> None:
+    results, rows = saved("long_run"), {}
+    for name, row in growth_table(results).iterrows():
+        result, horizon = results[name], results[name].settings["horizon"]
+        ends = [10**power for power in range(3, 7) if 10**power <= horizon]
+        rows[name] = {f"To {t:,}": band(*mean(gain(result, "FTL", t))) for t in ends}
+        if (rest := horizon / ends[-1]) > 1:  # part of a decade, scaled up to a whole one
+            part = (at(result, "FTL") - at(result, "FTL", ends[-1])) / math.log10(rest)
+            rows[name][f"To {10 * ends[-1]:,}"] = band(*mean(part))
+        rows[name] |= exponent(row)
+    first, _, third, last = (gain(results["IllSepGMM3"], "FTL", 10**n) for n in range(3, 7))
+    assert mean(third - first).low > 0
+    assert mean(last - third).low < 0 < mean(last - third).high
+    assert show(rows, "Stream").Reading.tolist() == [FITS, CLOSE, FITS, CLOSE]
+
+
+def floors() -> None:
+    rows = by_floor(saved("variance_floor"))
+    shares = table_of("variance_floor").filter(like="floor's share").dropna()
+    for floor, share in shares.iterrows():
+        rows[f"{floor:g}"]["From pixels at the floor, %"] = band(*100 * share, digits=0)
+    assert shares.iloc[0, 1] > 0.9
+    assert shares.iloc[1, 2] < 0
+    show(rows, "Floor")
+
+
+def drift() -> None:
+    rows: dict[str, dict[str, Any]] = {}
+    for stream, result in saved("drift").items():
+        rows.setdefault("FTL itself", {})[stream] = band(*mean(at(result, "FTL")))
+        for name, row in result.against("FTL").iterrows():
+            difference = row[["difference", "low", "high"]] / result.settings["divisor"]
+            rows.setdefault(f"{name}, less FTL", {})[stream] = band(*difference)
+    assert saved("drift")["drift"].against("FTL").high["step 0.02"] < 0
+    assert saved("drift")["mnist-drift"].against("FTL").low.min() > 0
+    show(rows, "Mean regret")
+
+
+def lower_bounds() -> None:
+    games = saved("tournament")
+    kmeans, mixture = (
+        at(game := games[f"{loss}, three-point, longer"], "ftl")[0] / game.settings["horizon"]
+        for loss in ("k-means", "mixture")
+    )
+    assert kmeans > 0.0196
+    assert mixture > 0.348
+    print(
+        f"\nUnder `three-point`, over 100,000 rounds, FTL's k-means regret is {number(kmeans)} a "
+        f"round. Its mixture regret, at the floor 1e-4, is {number(mixture)} nats a round.\n"
+    )
+
+
+def regularising() -> None:
+    games = saved("regularized_leader")
+    rows = {
+        label: {name: band(*mean(at(result, name))) for name in result.learners}
+        for label, result in games.items()
+    }
+    natural, replayed, *aimed = (
+        regret / regret.FTL for _, regret in oc.Study(games).summary().items()
+    )
+    assert max(natural.FTRL, replayed.FTRL) < 0.25
+    assert all(game.FTRL > 0.9 > 0.25 > game[["FTPL", "MWUA-FTL"]].max() for game in aimed)
+    show(rows, "Game")
+
+
+def duels() -> None:
+    rows, winners = {}, {}
+    for game, result in prefixed("duel, ").items():
+        rows[f"`{game}`"] = {f"`{n}`": band(*mean(at(result, n))) for n in result.learners}
+        assert (at(result, OURS) < at(result, "ftl")).all()
+        if "mwua-ftl" in result.learners:
+            excess = mean(at(result, OURS) - at(result, "mwua-ftl"))
+            rows[f"`{game}`"]["Ours less the paper's"] = band(*excess)
+            winners[game] = excess.fillna(excess["mean"]).low > 0
+    line = saved("tournament")["k-means, grid-501"]
+    assert sum(winners.values()) == 3
+    assert at(line, "mwua-ftl") < at(line, OURS)
+    show(rows, "Adversary")
+
+
+def longest() -> None:
+    rows, lines = {}, prefixed("line, ")
+    for game, result in prefixed("long, ").items():
+        rounds, label = result.settings["rounds"], f"`{game.partition(',')[0]}`"
+        if result.loss.name == "mixture":
+            label += f", mixtures, floor {result.settings['loss']['variance_floor']:g}"
+        curves = {"`hedged-leaders`": [at(result, OURS, t)[0] for t in rounds]}
+        if f"{game}, {rounds[0]}" in lines:
+            curves["`line-hedge`"] = [at(lines[f"{game}, {t}"], "line-hedge")[0] for t in rounds]
+        for learner, curve in curves.items():
+            row = {f"T = {t:,}": number(value) for t, value in zip(rounds, curve, strict=True)}
+            if len(curve) == 3:
+                row["Last / first"] = f"{curve[-1] / curve[0]:.2f}"
+            root = math.sqrt(rounds[-1] / rounds[0])
+            assert curve[-1] / curve[0] < root
+            rows[f"{learner} under {label}"] = row
+    show(dict(sorted(rows.items(), key=lambda row: "line" in row[0])), "Game")
+
+
+def invented() -> None:
+    rows, wins = {}, []
+    for game, result in prefixed("invented, ").items():
+        rows[game] = {"k": str(result.loss.k)}
+        for name in result.learners:
+            before, last = np.diff([at(result, name, t)[0] for t in result.settings["rounds"]])
+            rows[game][f"`{name}`"] = f"{number(last)} ({last / before:.1f})"
+        wins.append(last / before > 2.5)
+    assert wins == [False] * 5 + [True] * 3
+    show(rows, "Greedy on")
+
+
+def worse(game: str) -> pd.Series:
+    """By how many percent hedged-leaders is worse than FTL, after the opening."""
+    result = saved("hedging")[f"natural, {game}"].after_opening()
+    return 100 * mean(at(result, OURS) - at(result, "ftl")) / at(result, "ftl").mean()
+
+
+def natural() -> None:
+    rows: dict[str, dict[str, Any]] = {}
+    for game in prefixed("natural, "):
+        (stream, loss), seconds = game.split(", "), table_of("hedging").loc[f"natural, {game}"]
+        rows.setdefault(stream, {})[f"{loss}, %"] = band(*worse(game), digits=0)
+        rows[stream][f"Time, {loss}"] = f"{seconds[OURS] / seconds['ftl']:.1f}"
+        assert loss == "k-means" or worse(game).high < 0
+    assert worse("digits, k-means").low > 0
+    show(rows, "Stream")
+
+
+def sorted_times() -> None:
+    games = (saved("tournament")[f"{loss}, mnist (sorted)"] for loss in ("k-means", "mixture"))
+    times = (game.summary(timing=True).microseconds for game in games)
+    kmeans, mixture = (time[OURS] / time["ftl"] for time in times)
+    print(
+        "\nData that drifts looks like an attack to it, so its list grows. On sorted MNIST it "
+        f"takes {kmeans:.0f} times FTL's time for k-means, and {mixture:.0f} for mixtures.\n"
+    )

@@ -1,0 +1,45 @@
+"""The saved results are this code's, and the pages take their numbers from nowhere else."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import online_clustering as oc
+from online_clustering import notebook
+
+ROOT = Path(__file__).parents[1]
+NOT_TYPED_RESULTS = [
+    r"<!-- \[\[\[cog.*?\[\[\[end\]\]\] -->",
+    r"```.*?```",
+    r"\$\$.*?\$\$|\$.*?\$",  # settings and proved constants
+    r"[\d.]+ \(quoted\)",
+    r"(Python|BY-SA|arXiv|abs)[ /][\d.]+",
+    r"(?<!\d)(5|95)%",  # the level of an interval, or a tolerance that docs/tables.py asserts
+]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/findings.md"])
+def test_no_decimal_or_percentage_is_typed_by_hand(page):
+    text = (ROOT / page).read_text("utf-8")
+    assert "[[[cog" in text
+    prose = re.sub("|".join(NOT_TYPED_RESULTS), "", text, flags=re.DOTALL)
+    assert re.findall(r"\d+\.\d+|\d+%", prose) == []
+
+
+@pytest.mark.parametrize(
+    ("experiment", "label", "learner"),
+    [
+        ("fig1", "WellSepGMM3", "FTL"),
+        ("fig4", "WellSepGMM3", "FTL"),
+        ("hedging", "duel, three-point", "hedged-leaders"),
+        ("hedging", "line, three-point, 10000", "line-hedge"),
+    ],
+)
+def test_a_saved_run_comes_out_again(experiment, label, learner):
+    """On games whose searches end in the same place on every processor."""
+    saved = notebook.saved(experiment)[label]
+    settings = saved.settings
+    fresh = oc.compare(learner.lower(), settings["stream"], saved.loss, horizon=settings["horizon"])
+    expected = saved.curves(learner)[1][0, -1]
+    assert fresh.summary().regret.iloc[0] == pytest.approx(expected, rel=0.01)

@@ -1,5 +1,6 @@
 """The points seen so far."""
 
+from itertools import takewhile
 from typing import Self
 
 import numpy as np
@@ -55,9 +56,10 @@ class Atoms:
         self._distinct = len(distinct)
         return labels.ravel() if len(distinct) <= k else None
 
-    def find(self, x: Floats) -> int | None:
-        """The atom that x repeats, while they are few."""
-        return self._index.get((x + 0.0).tobytes())
+    def find(self, X: Floats) -> list[int]:
+        """The atoms that the first rows of X repeat, up to a new point. For few atoms."""
+        keys = takewhile(self._index.__contains__, map(np.ndarray.tobytes, X + 0.0))
+        return [self._index[key] for key in keys]
 
     def repeat(self, indices: list[int]) -> None:
         self._counts[: self.n] += np.bincount(indices, minlength=self.n)

@@ -112,21 +112,19 @@ class Tracker(Search):
 
     def _absorb_few(self, X: Floats) -> Block:
         """One point, or a run of repeats that a mixture can take in before it must converge."""
-        atoms, repeats, is_due = self.atoms, [], False
-        for x in X if self.family.soft and atoms.n > ALWAYS_REFIT else ():
-            if is_due or (i := atoms.find(x - self.origin)) is None:
-                break
-            repeats.append(i)
-            t = atoms.rounds + len(repeats)
-            is_due = t >= self._due or t % (1 + t // REFITS) == 0
-        if not repeats:
+        atoms = self.atoms
+        if not (self.family.soft and atoms.n > ALWAYS_REFIT):
+            return self._absorb_one(X[0])
+        ahead = range(atoms.rounds + 1, atoms.rounds + len(X) + 1)
+        refit = next((t for t in ahead if t >= self._due or t % (1 + t // REFITS) == 0), ahead.stop)
+        if not (repeats := atoms.find(X[: refit - atoms.rounds] - self.origin)):
             return self._absorb_one(X[0])
         log = np.empty((2, len(repeats), len(self.pool.cost)))
         copies = Atoms.of(atoms.points[repeats], np.ones(len(repeats)))
         unlabelled = self.pool._replace(labels=np.empty(log[0].T.shape, np.int16))
         done = self.family.absorb(unlabelled, copies, 0, self._alarm, log)
         atoms.repeat(repeats[:done])
-        if (is_due and done == len(repeats)) or self.pool.cost.min() > self._alarm:
+        if atoms.rounds == refit or self.pool.cost.min() > self._alarm:
             self.family.converge(self.pool, atoms)
         return Block(log[0, :done], log[1, :done] + self.family.least_loss)
 

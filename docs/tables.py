@@ -141,9 +141,9 @@ def figures_3_and_4() -> None:
     assert set(show(rows, "Covariances, stream").Reading) == {FITS}
 
 
-def by_floor(results: dict[str, oc.Result]) -> dict[str, dict[str, Any]]:
+def by_floor(table: pd.DataFrame) -> dict[str, dict[str, Any]]:
     rows = {}
-    for label, row in floor_table(results).iterrows():
+    for label, row in table.iterrows():
         rows[label] = growth(row)
         rows[label]["Paid by round 316"] = f"{row['share paid by round 316']:.0%}"
         rows[label]["Leader's lag"] = "{:.0%}".format(row["leader's lag"])
@@ -154,9 +154,10 @@ def by_floor(results: dict[str, oc.Result]) -> dict[str, dict[str, Any]]:
 def figures_5_and_6() -> None:
     results = {f"spherical, {floor}": result for floor, result in saved("fig5").items()}
     results |= {f"diagonal, {floor}": result for floor, result in saved("fig6").items()}
-    readings = show(by_floor(results), "Covariances, floor").Reading
+    table = floor_table(results)
+    readings = show(by_floor(table), "Covariances, floor").Reading
     assert readings.filter(like="0.01").tolist() == [CLOSE, CLOSE]
-    assert floor_table(results)["share paid by round 316"].filter(like="1e-06").min() > 0.8
+    assert table["share paid by round 316"].filter(like="1e-06").min() > 0.8
 
 
 def figures_7_and_8() -> None:
@@ -233,7 +234,7 @@ def long_run() -> None:
 
 
 def floors() -> None:
-    rows = by_floor(saved("variance_floor"))
+    rows = by_floor(floor_table(saved("variance_floor")))
     shares = table_of("variance_floor").filter(like="floor's share").dropna()
     for floor, share in shares.iterrows():
         rows[f"{floor:g}"]["From pixels at the floor, %"] = band(*100 * share, digits=0)
@@ -319,11 +320,12 @@ def longest() -> None:
 def invented() -> None:
     rows, wins = {}, []
     for game, result in prefixed("invented, ").items():
-        rows[game] = {"k": str(result.loss.k)}
+        rows[game], ratios = {"k": str(result.loss.k)}, {}
         for name in result.learners:
             before, last = np.diff([at(result, name, t)[0] for t in result.settings["rounds"]])
-            rows[game][f"`{name}`"] = f"{number(last)} ({last / before:.1f})"
-        wins.append(last / before > 2.5)
+            ratios[name] = last / before
+            rows[game][f"`{name}`"] = f"{number(last)} ({ratios[name]:.1f})"
+        wins.append(ratios[OURS] > 2.5)
     assert wins == [False] * 5 + [True] * 3
     show(rows, "Greedy on")
 
@@ -338,9 +340,10 @@ def natural() -> None:
     rows: dict[str, dict[str, Any]] = {}
     for game in prefixed("natural, "):
         (stream, loss), seconds = game.split(", "), table_of("hedging").loc[f"natural, {game}"]
-        rows.setdefault(stream, {})[f"{loss}, %"] = band(*worse(game), digits=0)
+        excess = worse(game)
+        rows.setdefault(stream, {})[f"{loss}, %"] = band(*excess, digits=0)
         rows[stream][f"Time, {loss}"] = f"{seconds[OURS] / seconds['ftl']:.1f}"
-        assert loss == "k-means" or worse(game).high < 0
+        assert loss == "k-means" or excess.high < 0
     assert worse("digits, k-means").low > 0
     show(rows, "Stream")
 

@@ -201,6 +201,22 @@ def test_the_advice_for_more_than_k_centres_works(adapter, model):
     assert len(oc.record(adapter(model, merge=True), X, LOSS).models[-1].centres) == 3
 
 
+@pytest.mark.parametrize("spacing", [1, 2], ids=["even", "uneven"])
+@pytest.mark.parametrize("count", range(2, 7))
+def test_merging_leaves_exactly_k_centres(count, spacing):
+    learner = oc.FromSklearn(Birch(threshold=0.01, n_clusters=None), merge=True)
+    points = np.arange(count) ** spacing
+    for k in range(1, count):
+        model = oc.record(learner, points, oc.KMeansLoss(k), rounds=[count]).models[0]
+        assert len(model.centres) == k
+
+
+def test_merging_joins_the_nearest_centres():
+    learner = oc.FromSklearn(Birch(threshold=0.01, n_clusters=None), merge=True)
+    model = oc.record(learner, [0, 10, 11, 30], oc.KMeansLoss(3), rounds=[4]).models[0]
+    assert sorted(model.centres.ravel()) == [0, 10.5, 30]
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "kind", [kind for _, kind in all_estimators("cluster") if hasattr(kind, "partial_fit")]

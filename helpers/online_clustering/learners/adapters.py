@@ -72,7 +72,7 @@ def _call(make: Callable[..., Any], game: Game, rng: np.random.Generator) -> Any
 
 def _at_most(k: int, centres: ArrayLike, adapter: "FromSklearn | FromRiver") -> Floats | None:
     """Density-based models choose their own number of clusters."""
-    from scipy.cluster.hierarchy import fcluster, ward
+    from sklearn.cluster import AgglomerativeClustering
 
     centres = np.asarray(centres)
     if len(centres) <= k:
@@ -82,7 +82,7 @@ def _at_most(k: int, centres: ArrayLike, adapter: "FromSklearn | FromRiver") -> 
             f"it has {len(centres)} centres, but k is {k}. Raise k, set the model to find fewer, "
             f"or pass oc.{type(adapter).__name__}(model, merge=True) to merge the nearest"
         )
-    groups = fcluster(ward(centres), k, "maxclust")
+    groups = AgglomerativeClustering(k).fit_predict(centres)  # SciPy's fcluster may miss k
     return np.array([centres[groups == group].mean(axis=0) for group in np.unique(groups)])
 
 

@@ -1,11 +1,9 @@
 """The long games behind the findings on hedging. `make long-hedging` saves them."""
 
 import sys
-import time
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 import online_clustering as oc
@@ -117,18 +115,8 @@ def natural() -> Games:
     }
 
 
-def seconds(learner: str, game: dict[str, Any]) -> float:
-    """Processor time for three passes, once the kernels are compiled."""
-    oc.play(learner, game["data"], game["loss"], horizon=300)
-    started = time.process_time()
-    for seed in range(3):
-        oc.play(learner, game["data"], game["loss"], seed=seed)
-    return time.process_time() - started
-
-
 if __name__ == "__main__":
     study = oc.sweep(PAIR, longest() | duels() | invented() | natural(), jobs=-1)
-    times = {label: [seconds(name, game) for name in PAIR] for label, game in natural().items()}
     results = {label: result.thinned() for label, result in study.items()}
     figure = oc.Study(results).plot(columns=6, yscale="symlog")
-    notebook.save(sys.argv[1], "hedging", figure, pd.DataFrame(times, PAIR).T, results)
+    notebook.save(sys.argv[1], "hedging", figure, study.summary().T, results)

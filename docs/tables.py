@@ -19,6 +19,7 @@ from online_clustering.notebook import saved_table as table_of
 
 FITS, CLOSE, FASTER = "fits a logarithm", "close to a logarithm", "faster than a logarithm"
 OURS = "hedged-leaders"
+WINNING = 2.5  # an adversary wins if the gain grows by more, while the rounds grow fourfold
 
 saved = cache(load)
 
@@ -56,6 +57,11 @@ def at(result: oc.Result, learner: str, t: int | None = None) -> np.ndarray:
 def gain(result: oc.Result, learner: str, end: int) -> np.ndarray:
     """Each seed's regret in the decade of rounds up to `end`."""
     return at(result, learner, end) - at(result, learner, end // 10)
+
+
+def two_gains(result: oc.Result, learner: str, rounds: list[int]) -> np.ndarray:
+    """The first seed's regret in the two spans between three rounds."""
+    return np.diff([at(result, learner, t)[0] for t in rounds])
 
 
 def exponent(row: pd.Series) -> dict[str, str]:
@@ -96,7 +102,8 @@ def headline() -> None:
         f"{exponent(mnist)['Exponent']}.\n"
         f"Under the adversary `three-point`, FTL has regret {number(at(trap, 'ftl').mean())} and "
         f"`hedged-leaders` {number(at(trap, OURS).mean())}.\n"
-        f"On the digits `hedged-leaders` is worse than FTL by {band(*excess, digits=0)} percent. "
+        "On scikit-learn's 1,797 small digits, the latter's regret after the first k rounds is "
+        f"{band(*excess, digits=0)} percent above FTL's.\n"
         f"Brackets are 95% intervals, from {mnist.seeds:.0f} seeds.\n"
     )
 
@@ -292,28 +299,34 @@ def duels() -> None:
             excess = mean(at(result, OURS) - at(result, "mwua-ftl"))
             rows[f"`{game}`"]["Ours less the paper's"] = band(*excess)
             winners[game] = excess.fillna(excess["mean"]).low > 0
-    line = saved("tournament")["k-means, grid-501"]
     assert sum(winners.values()) == 3
-    assert at(line, "mwua-ftl") < at(line, OURS)
+    for game in "ballast", "grid-501", "circle", "grid-21x21":
+        result = saved("tournament")[f"k-means, {game}"]
+        assert (at(result, "mwua-ftl") < at(result, OURS)) == (game == "grid-501")
     show(rows, "Adversary")
 
 
 def longest() -> None:
-    rows, lines = {}, prefixed("line, ")
+    rows, wins = {}, []
     for game, result in prefixed("long, ").items():
         rounds, label = result.settings["rounds"], f"`{game.partition(',')[0]}`"
         if result.loss.name == "mixture":
             label += f", mixtures, floor {result.settings['loss']['variance_floor']:g}"
-        curves = {"`hedged-leaders`": [at(result, OURS, t)[0] for t in rounds]}
-        if f"{game}, {rounds[0]}" in lines:
-            curves["`line-hedge`"] = [at(lines[f"{game}, {t}"], "line-hedge")[0] for t in rounds]
-        for learner, curve in curves.items():
-            row = {f"T = {t:,}": number(value) for t, value in zip(rounds, curve, strict=True)}
-            if len(curve) == 3:
-                row["Last / first"] = f"{curve[-1] / curve[0]:.2f}"
-            root = math.sqrt(rounds[-1] / rounds[0])
-            assert curve[-1] / curve[0] < root
-            rows[f"{learner} under {label}"] = row
+        runs = {OURS: [result] * len(rounds)}
+        if lines := prefixed(f"line, {game}, "):  # its grid depends on T, so each T is a run
+            runs["line-hedge"] = [lines[str(t)] for t in rounds]
+        for name, results in runs.items():
+            curve = {t: at(run, name, t)[0] for t, run in zip(rounds, results, strict=True)}
+            row = {f"T = {t:,}": number(regret) for t, regret in curve.items()}
+            power = results[-1].growth().exponent[name]
+            row["Exponent"] = f"{power:.2f}"
+            if 100_000 in curve:
+                before, last = two_gains(results[-1], name, [6_310, 25_119, 100_000])
+                row["Ratio of gains"] = f"{last / before:.1f}"
+                wins += [(name, game)] if last / before > WINNING else []
+                assert abs(power - 0.5) < 0.15
+            rows[f"`{name}` under {label}"] = row
+    assert wins == [(OURS, "grid-501")]
     show(dict(sorted(rows.items(), key=lambda row: "line" in row[0])), "Game")
 
 
@@ -322,10 +335,10 @@ def invented() -> None:
     for game, result in prefixed("invented, ").items():
         rows[game], ratios = {"k": str(result.loss.k)}, {}
         for name in result.learners:
-            before, last = np.diff([at(result, name, t)[0] for t in result.settings["rounds"]])
+            before, last = two_gains(result, name, result.settings["rounds"])
             ratios[name] = last / before
             rows[game][f"`{name}`"] = f"{number(last)} ({ratios[name]:.1f})"
-        wins.append(ratios[OURS] > 2.5)
+        wins.append(ratios[OURS] > WINNING)
     assert wins == [False] * 5 + [True] * 3
     show(rows, "Greedy on")
 
@@ -336,13 +349,18 @@ def worse(game: str) -> pd.Series:
     return 100 * mean(at(result, OURS) - at(result, "ftl")) / at(result, "ftl").mean()
 
 
+def slower(result: oc.Result) -> float:
+    """The median time of hedged-leaders, as a multiple of FTL's."""
+    times = result.summary(timing=True).microseconds
+    return times[OURS] / times["ftl"]
+
+
 def natural() -> None:
     rows: dict[str, dict[str, Any]] = {}
-    for game in prefixed("natural, "):
-        (stream, loss), seconds = game.split(", "), table_of("hedging").loc[f"natural, {game}"]
-        excess = worse(game)
+    for game, result in prefixed("natural, ").items():
+        (stream, loss), excess = game.split(", "), worse(game)
         rows.setdefault(stream, {})[f"{loss}, %"] = band(*excess, digits=0)
-        rows[stream][f"Time, {loss}"] = f"{seconds[OURS] / seconds['ftl']:.1f}"
+        rows[stream][f"Time, {loss}"] = f"{slower(result):.1f}"
         assert loss == "k-means" or excess.high < 0
     assert worse("digits, k-means").low > 0
     show(rows, "Stream")
@@ -350,8 +368,7 @@ def natural() -> None:
 
 def sorted_times() -> None:
     games = (saved("tournament")[f"{loss}, mnist (sorted)"] for loss in ("k-means", "mixture"))
-    times = (game.summary(timing=True).microseconds for game in games)
-    kmeans, mixture = (time[OURS] / time["ftl"] for time in times)
+    kmeans, mixture = map(slower, games)
     print(
         "\nData that drifts looks like an attack to it, so its list grows. On sorted MNIST it "
         f"takes {kmeans:.0f} times FTL's time for k-means, and {mixture:.0f} for mixtures.\n"

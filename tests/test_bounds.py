@@ -155,8 +155,22 @@ def test_theorem_11_line_hedge_stays_under_its_bound(name):
     assert (frame.regret <= bound).all()
 
 
+@pytest.mark.parametrize("name", ON_A_LINE)
+def test_theorem_11_holds_in_the_tighter_form_that_ftl_breaks(name):
+    """On a short run even FTL keeps the bound above. Its proof passes through this one."""
+    adversary, T = oc.named(name), 2000
+    k, loss = adversary.k, oc.KMeansLoss(adversary.k)
+    run = oc.record("line-hedge", adversary, loss, horizon=T)
+    player = oc.LineHedge().start(oc.Game(loss, adversary.box, T), None)
+    paid, size = player.play_block(run.points), len(player.nodes) - 2
+    assert paid[k:] == pytest.approx(run.losses[k:], abs=1e-6)
+    regret = paid.sum() - oc.best_fit(run.points, loss).loss(run.points).sum()
+    ceiling = adversary.box.sides[0] ** 2 * (2 * player.gap + T / (4 * (size - 1) ** 2))
+    ftl = oc.compare("ftl", adversary, loss, horizon=T).after_opening()
+    assert regret <= ceiling < ftl.summary().regret.iloc[0]
+
+
 def test_theorem_11_step_by_step_where_it_is_nearly_tight():
-    """The bound above is loose on a short run, so hold each of its parts to account."""
     T, adversary = 2000, oc.adversaries.worst_of([0, 1])
     player = oc.LineHedge().start(oc.Game(oc.KMeansLoss(1), adversary.box, T), None)
     grid, paid, sent = player.nodes[1:-1], 0.0, []

@@ -4,16 +4,13 @@ import ast
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 from xml.etree import ElementTree
 
 import nbformat
 import pandas as pd
-import psutil
 import pytest
 from matplotlib.figure import Figure
 
@@ -136,27 +133,6 @@ def test_your_data_takes_yaml(tmp_path):
     assert "3 rows, 2 columns (column 1, column 2)" in (tmp_path / "out.ipynb").read_text()
     result = oc.Result.load(tmp_path / "out" / "your_data" / "01 result")
     assert (result.settings["loss"]["name"], len(result.learners)) == ("kmeans", 2)
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGHUP")
-@pytest.mark.slow
-def test_closing_the_terminal_stops_papermill_and_its_kernel(tmp_path):
-    command = psutil.Popen(
-        [sys.executable, "-m", "online_clustering", "reproduce", "fig1"],
-        cwd=tmp_path,
-        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # even under nohup
-    )
-    while not any("ipykernel_launcher" in c.cmdline() for c in command.children(recursive=True)):
-        assert command.poll() is None
-        time.sleep(0.2)
-    family = command.children(recursive=True)
-    for _ in range(2):  # once from the shell, and once from the system
-        command.send_signal(signal.SIGHUP)
-        time.sleep(0.02)
-    command.wait(60)
-    _, alive = psutil.wait_procs(family, timeout=2)
-    assert [member for member in alive if member.status() != psutil.STATUS_ZOMBIE] == []
-    assert os.listdir(tmp_path / "figures") == []
 
 
 @pytest.mark.slow

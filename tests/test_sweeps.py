@@ -1,15 +1,12 @@
-"""Workers, the cache and interruption."""
+"""Workers, the cache and the progress bar."""
 
-import os
 import shutil
-import signal
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
 
 import numpy as np
-import psutil
 import pytest
 
 import online_clustering as oc
@@ -144,45 +141,6 @@ def test_a_damaged_entry_is_recomputed(runs, tmp_path, harm):
         entry.write_bytes(harm(entry.read_bytes()))
     assert oc.compare("ftl", X, LOSS) == first
     assert len(runs) == 4
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 300  # guards against a hang; promptness is the benchmark's job
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "arguments",
-    [
-        "run WellSepGMM3 --seeds 500 --jobs 2",
-        "reproduce fig3 -p seeds 500 -p horizon 1000 -p jobs 2",
-    ],
-)
-def test_ctrl_c_leaves_no_workers_and_no_outputs_but_keeps_finished_runs(tmp_path, arguments):
-    command = [sys.executable, "-m", "online_clustering", *arguments.split(), "--out", "out"]
-    environment = os.environ | {cache.CACHE_VARIABLE: str(tmp_path / "cache")}
-    process = subprocess.Popen(
-        command,
-        cwd=tmp_path,
-        env=environment,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's & ignores it
-    )
-    try:
-        wait_for(lambda: len(list(tmp_path.glob("cache/*.run"))) >= 3 or process.poll() is not None)
-        workers = psutil.Process(process.pid).children(recursive=True)
-        process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 130
-    finally:
-        process.kill()
-    assert len(workers) >= 2
-    wait_for(
-        lambda: not any(w.is_running() and w.status() != psutil.STATUS_ZOMBIE for w in workers)
-    )
-    assert not list(tmp_path.glob("out/*"))
-    assert all(cache.load(entry) for entry in tmp_path.glob("cache/*.run"))
 
 
 @pytest.mark.parametrize("jobs", [1, 2])

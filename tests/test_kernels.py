@@ -12,6 +12,7 @@ import online_clustering as oc
 from online_clustering._kernels import em, exact, hartigan
 from online_clustering._search import starts
 from online_clustering._search.atoms import Atoms
+from online_clustering._search.growing import GrowingTracker
 from online_clustering._search.search import Search
 from online_clustering.learners.hedged import _hedge
 
@@ -178,6 +179,9 @@ def test_no_step_of_a_search_holds_a_number_for_each_point_and_cluster(loss):
         next(family.descend(pool, 0, atoms))
         starts.fresh(atoms, 500, rng), starts.swapped(atoms, pool.centres[0], pool.labels[0], rng)
         family.model(pool, 0, 0.0).loss(X)
+        tracker = GrowingTracker(family, np.zeros(2), rng, family.effort, 0)
+        tracker.atoms, tracker.pool = atoms, pool
+        tracker._with_core()
 
     X = np.random.default_rng(0).random((10_000, 2))
     search(X[:600])  # compiling takes memory too

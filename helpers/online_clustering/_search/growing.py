@@ -11,12 +11,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._checks import Floats, Ints
-from .._kernels.hartigan import squared_distances
+from .._kernels.hartigan import cheapest, squared_distances
 from .._kernels.ties import TIE
 from ..models import Clustering
 from .families import Effort, Family, Pool, joined
 from .search import FEW_BREADTH
-from .starts import draw, nearest
+from .starts import draw
 from .tracker import Block, Tracker
 
 CALM = 6  # stress on natural streams seldom passes this, and below it nothing changes
@@ -100,13 +100,12 @@ class GrowingTracker(Tracker):
         Starts from nearest centres never put one component inside another. An adversary that makes
         such a fit the best would otherwise win unnoticed, as stress is measured against the pool.
         """
-        points, leader = self.atoms.points, self.leader
-        labels = self.pool.labels[leader, : len(points)].astype(np.int64)
+        points, leader, k = self.atoms.points, self.leader, self.family.k
+        labels = self.pool.labels[leader, : len(points)]
         losses = self.family.model(self.pool, leader, 0.0).loss(points)
-        distances = squared_distances(points, self.pool.centres[leader])
-        mover = self.rng.integers(self.family.k)
-        distances[:, mover] = np.inf
-        labels = np.where(labels == mover, nearest(distances), labels)
+        rivals = cheapest(points, self.pool.centres[leader], np.ones(k), labels)[0]
+        mover = self.rng.integers(k)
+        labels = np.where(labels == mover, rivals, labels)
         target = draw(self.atoms.counts * (losses - losses.min()), self.rng)
         radii = squared_distances(points, points[target : target + 1])[:, 0]
         share = self.rng.random() / 2  # of the target's component

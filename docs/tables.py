@@ -179,16 +179,16 @@ def figures_7_and_8() -> None:
 
 
 def figure_9() -> None:
-    table = table_of("fig9")
+    table = table_of("fig9").rename(columns={"a round, second half": "rate"})
     rows = {
         f"{experiment}: {row.iloc[0]}": {
             "Rounds": f"{row.rounds:,}",
-            "Regret": number(row.regret),
-            "Added each round, in the second half": f"{row['a round, second half']:.4f}",
+            "Mean regret": number(row.regret),
+            "Added each round, in the second half": band(row.rate, row.low, row.high),
         }
         for experiment, row in table.iterrows()
     }
-    assert (table["a round, second half"] > 0.01).tolist() == [False, True, True, True]
+    assert (table.low.fillna(table.rate) > 0.01).tolist() == [False, True, True, True]
     show(rows, "Experiment")
 
 

@@ -101,11 +101,11 @@ class GrowingTracker(Tracker):
         such a fit the best would otherwise win unnoticed, as stress is measured against the pool.
         """
         points, leader, k = self.atoms.points, self.leader, self.family.k
-        labels = self.pool.labels[leader, : len(points)]
+        own = self.pool.labels[leader, : len(points)]
         losses = self.family.model(self.pool, leader, 0.0).loss(points)
-        rivals = cheapest(points, self.pool.centres[leader], np.ones(k), labels)[0]
+        rivals = cheapest(points, self.pool.centres[leader], np.ones(k), own)[0]
         mover = self.rng.integers(k)
-        labels = np.where(labels == mover, rivals, labels)
+        labels = np.where(own == mover, rivals, own)
         target = draw(self.atoms.counts * (losses - losses.min()), self.rng)
         radii = squared_distances(points, points[target : target + 1])[:, 0]
         share = self.rng.random() / 2  # of the target's component

@@ -77,13 +77,16 @@ def named(name: str, learners: list[str], **options: Any) -> dict[str, Any]:
 
 
 def until(rounds: list[int]) -> dict[str, Any]:
-    return {"horizon": rounds[-1], "rounds": rounds}
+    return {"horizon": rounds[-1], "rounds": rounds, "seeds": SEEDS}
 
 
 def longest() -> Games:
-    """One seed each. The grid of line-hedge depends on the horizon, so it plays each afresh."""
+    """line-hedge is not random, so it needs one seed. Its grid depends on the horizon."""
     ours = ["hedged-leaders"]
-    games = {f"long, {n}": named(n, ours, **until(HORIZONS)) for n in ON_A_LINE + IN_THE_PLANE}
+    games = {f"long, {name}": named(name, ours, **until(HORIZONS)) for name in ON_A_LINE}
+    for name in IN_THE_PLANE:  # ten seeds of the last horizon would double the time of this file
+        games[f"long, {name}"] = named(name, ours, **until(HORIZONS[:2]))
+        games[f"long, {name}, one seed"] = named(name, ours, **until(HORIZONS)) | {"seeds": 1}
     for name, floor in ("ballast", 1e-4), ("circle", 1e-3):
         loss = oc.MixtureLoss(3, "diagonal", floor)
         games[f"long, {name}, mixtures"] = named(name, ours, loss=loss, **until(HORIZONS[:2]))

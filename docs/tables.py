@@ -34,7 +34,7 @@ def number(value: float) -> str:
 def band(middle: float, low: float, high: float, *, digits: int | None = None) -> str:
     """By default to three significant digits, or as many as the band's width deserves."""
     if not high - low > 1e-3 * abs(middle):  # the seeds agree
-        return number(middle)
+        return number(middle) if digits is None else f"{middle:.{digits}f}"
     if high > 1e6:
         return band(middle / 1e6, low / 1e6, high / 1e6) + " million"
     if digits is None:
@@ -59,9 +59,18 @@ def gain(result: oc.Result, learner: str, end: int) -> np.ndarray:
     return at(result, learner, end) - at(result, learner, end // 10)
 
 
-def two_gains(result: oc.Result, learner: str, rounds: list[int]) -> np.ndarray:
-    """The first seed's regret in the two spans between three rounds."""
-    return np.diff([at(result, learner, t)[0] for t in rounds])
+def ratio_of_gains(result: oc.Result, learner: str, rounds: list[int]) -> pd.Series:
+    """The mean gain between the last two of three rounds, over that between the first two."""
+    before, last = np.diff([at(result, learner, t) for t in rounds], axis=0)
+    ratio, n = last.sum() / before.sum(), len(last)
+    without = (last.sum() - last) / (before.sum() - before) if n > 1 else np.zeros(1)
+    return mean(ratio + (n - 1) * (without.mean() - without)).fillna(ratio)  # the jackknife
+
+
+def winner(ratio: pd.Series) -> str:
+    if ratio.low > WINNING:
+        return "the adversary"
+    return "the learner" if ratio.high < WINNING else "undecided"
 
 
 def exponent(row: pd.Series) -> dict[str, str]:
@@ -307,40 +316,40 @@ def duels() -> None:
 
 
 def longest() -> None:
-    rows, wins = {}, []
+    rows = {}
     for game, result in prefixed("long, ").items():
-        rounds, label = result.settings["rounds"], f"`{game.partition(',')[0]}`"
+        rounds, label = result.settings["rounds"], "`{}`{}{}".format(*game.partition(","))
         if result.loss.name == "mixture":
-            label += f", mixtures, floor {result.settings['loss']['variance_floor']:g}"
+            label += f", floor {result.settings['loss']['variance_floor']:g}"
         runs = {OURS: [result] * len(rounds)}
         if lines := prefixed(f"line, {game}, "):  # its grid depends on T, so each T is a run
             runs["line-hedge"] = [lines[str(t)] for t in rounds]
         for name, results in runs.items():
-            curve = {t: at(run, name, t)[0] for t, run in zip(rounds, results, strict=True)}
-            row = {f"T = {t:,}": number(regret) for t, regret in curve.items()}
-            power = results[-1].growth().exponent[name]
-            row["Exponent"] = f"{power:.2f}"
+            curve = {t: mean(at(run, name, t)) for t, run in zip(rounds, results, strict=True)}
+            row = {f"T = {t:,}": band(*regret) for t, regret in curve.items()}
+            fit = results[-1].growth(intervals=bool(np.ptp(at(results[-1], name)))).loc[name]
+            power = fit.reindex(["exponent", "exponent_low", "exponent_high"])
+            row["Exponent"] = band(*power, digits=2)
+            assert result.loss.name == "mixture" or abs(fit.exponent - 0.5) < 0.15
             if 100_000 in curve:
-                before, last = two_gains(results[-1], name, [6_310, 25_119, 100_000])
-                row["Ratio of gains"] = f"{last / before:.1f}"
-                wins += [(name, game)] if last / before > WINNING else []
-                assert abs(power - 0.5) < 0.15
+                ratio = ratio_of_gains(results[-1], name, [6_310, 25_119, 100_000])
+                row["Ratio of gains"] = band(*ratio, digits=1)
+                assert winner(ratio) == "the learner"
             rows[f"`{name}` under {label}"] = row
-    assert wins == [(OURS, "grid-501")]
     show(dict(sorted(rows.items(), key=lambda row: "line" in row[0])), "Game")
 
 
 def invented() -> None:
-    rows, wins = {}, []
+    rows = {}
     for game, result in prefixed("invented, ").items():
-        rows[game], ratios = {"k": str(result.loss.k)}, {}
-        for name in result.learners:
-            before, last = two_gains(result, name, result.settings["rounds"])
-            ratios[name] = last / before
-            rows[game][f"`{name}`"] = f"{number(last)} ({ratios[name]:.1f})"
-        wins.append(ratios[OURS] > WINNING)
-    assert wins == [False] * 5 + [True] * 3
-    show(rows, "Greedy on")
+        rows[game], rounds = {"k": str(result.loss.k)}, result.settings["rounds"]
+        gains = {n: at(result, n) - at(result, n, rounds[1]) for n in result.learners}
+        rows[game] |= {f"`{name}`": band(*mean(last)) for name, last in gains.items()}
+        ratio = ratio_of_gains(result, OURS, rounds)
+        rows[game] |= {"Its ratio of gains": band(*ratio, digits=1), "Winner": winner(ratio)}
+        assert mean(gains[OURS] - gains["ftl"]).high < 0
+    winners = show(rows, "Greedy on").Winner.value_counts().to_dict()
+    assert winners == {"the learner": 4, "undecided": 3, "the adversary": 1}
 
 
 def worse(game: str) -> pd.Series:

@@ -348,8 +348,13 @@ def invented() -> None:
         ratio = ratio_of_gains(result, OURS, rounds)
         rows[game] |= {"Its ratio of gains": band(*ratio, digits=1), "Winner": winner(ratio)}
         assert mean(gains[OURS] - gains["ftl"]).high < 0
-    winners = show(rows, "Greedy on").Winner.value_counts().to_dict()
-    assert winners == {"the learner": 4, "undecided": 3, "the adversary": 1}
+    winners = show(rows, "Greedy on").Winner
+    assert winners[winners != "the learner"].to_dict() == {
+        "a sphere in 20-D": "undecided",
+        "20 traps": "undecided",
+        "a 21 x 21 grid": "undecided",
+        "a trap that turns": "the adversary",
+    }
 
 
 def worse(game: str) -> pd.Series:

@@ -14,13 +14,14 @@ from .._kernels.ties import WORTH_MOVING
 from ..models import Clustering
 
 # Gains are in units of `Pace.slope`, so one set of numbers serves every loss and scale.
-STRIDE = 0.05  # a leader that has gained this much on the anchor is visited at once ...
+STRIDE = 0.03  # a leader that has gained this much on the anchor is visited at once ...
 CHANCE = 3  # ... after allowing for this many times what it would gain on shuffled data
 SURGE = 0.5  # the most that one visit adds to the slope, or an outlier would blunt it for good
 LAG = 0.001  # what a refit between two visits should find to gain
 
-NOTICEABLE = 0.7  # standard errors of order: above it the visits come closer, below it apart
-LEAST_GAP = 0.017  # times t^(3/4), so that ten times the rounds take 18 times the work, not 100
+NOTICEABLE = 0.5  # standard errors of order: above it the visits come closer, below it apart
+DOUBT = 2  # more of them while visits are rare, or chance alone would start a chase
+LEAST_GAP = 0.009  # times t^(5/6), so that ten times the rounds take 15 times the work, not 100
 HURRY = 3  # refits start once visits are this many times as frequent as searches ...
 REFITS = 8  # ... and at most so many fit between two visits
 RECENT = 128  # rounds that are remembered, to show where the latest points fall
@@ -92,8 +93,8 @@ class Pace:
             self.slope = self.slope * self.old_mass / mass + regret
         # A search that cuts a gap short says nothing of the pace.
         gap = t - self.visited if self.has_moved(cost) else min(self.gap, clock)
-        gap *= 2 ** min(max(NOTICEABLE - order, -2), 1)
-        self.gap = max(gap, LEAST_GAP * age**0.75, 1)
+        gap *= 2 ** min(max(NOTICEABLE + DOUBT * gap / clock - order, -2), 1)
+        self.gap = max(gap, LEAST_GAP * age ** (5 / 6), 1)
         self.visited = t
         self.visit_due = t + round(self.gap) if 2 * self.gap < clock else math.inf
         self.is_hurried = HURRY * self.gap < clock

@@ -110,6 +110,22 @@ def invented() -> Games:
     }
 
 
+def moving() -> Games:
+    """The grid's size depends on the horizon, so each horizon is a game of its own."""
+    angles = np.arange(8_000) * (np.pi + 2 * np.pi / 8_000)
+    sources: dict[str, tuple[Any, int]] = {
+        f"spiral, {T}": ("spiral", T) for T in (2_000, 8_000, 32_000)
+    }
+    sources["opposite points, 8000"] = np.c_[np.cos(angles), np.sin(angles)], 8_000
+    sources["a trap that turns, 8000"] = Turning(), 8_000
+    grid_alone = {"learners": {"grid": oc.GridMWUA(rate="adahedge")}}  # not random, so one seed
+    games = {}
+    for name, (data, T) in sources.items():
+        game = {"data": data, "horizon": T, "loss": oc.KMeansLoss(2)}
+        games |= {f"moving, {name}": game | {"seeds": SEEDS}, f"grid, {name}": game | grid_alone}
+    return games
+
+
 def natural() -> Games:
     return {
         f"natural, {name}, {loss.title}": named(name, PAIR, loss=loss, seeds=SEEDS)
@@ -119,7 +135,7 @@ def natural() -> Games:
 
 
 if __name__ == "__main__":
-    study = oc.sweep(PAIR, longest() | duels() | invented() | natural(), jobs=-1)
+    study = oc.sweep(PAIR, longest() | duels() | invented() | natural() | moving(), jobs=-1)
     results = {label: result.thinned() for label, result in study.items()}
     figure = oc.Study(results).plot(columns=6, yscale="symlog")
     notebook.save(sys.argv[1], "hedging", figure, study.summary().T, results)

@@ -9,8 +9,9 @@ os.environ.pop("MPLBACKEND", None)
 
 # Long runs, and those tests of a release that start other processes, whose files are never edited.
 SLOW = {
-    "test_bounds",
-    "test_leaders",
+    "test_proofs",
+    "test_search",
+    "test_comparator",
     "test_862d3a6_notebooks",
     "test_8a02b49_notebooks",
     "test_the_other_commands",

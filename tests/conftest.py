@@ -1,3 +1,4 @@
+import matplotlib.pyplot as plt
 import pytest
 
 import online_clustering as oc
@@ -15,3 +16,9 @@ def result():
 @pytest.fixture(scope="session")
 def other():
     return oc.compare("ftl", "three-point", oc.MixtureLoss(2), horizon=30)
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    plt.close("all")

@@ -6,7 +6,7 @@ from itertools import islice, product
 import numpy as np
 import pytest
 from scipy.special import logsumexp
-from scipy.stats import norm
+from support import plain_e_step
 
 import online_clustering as oc
 from online_clustering._kernels import em, exact, hartigan
@@ -39,27 +39,6 @@ def plain_m_step(X, shares, loss, prior_mass, prior_variances):
         variances[:] = variances.mean(1, keepdims=True)
     weights = (mass + prior_mass) / (mass + prior_mass).sum()
     return weights, means, np.maximum(variances, loss.variance_floor)
-
-
-def plain_e_step(X, weights, means, variances):
-    scores = np.log(weights) + norm.logpdf(X[:, None], means, np.sqrt(variances)).sum(-1)
-    losses = -logsumexp(scores, axis=1)
-    return np.exp(scores + losses[:, None]), losses
-
-
-@pytest.mark.parametrize(("n", "d"), [(1, 1), (6, 3), (41, 50), (600, 2)])
-def test_model_losses(n, d):
-    rng = np.random.default_rng(n)
-    X, means, variances = rng.random((n, d)), rng.random((3, d)), rng.uniform(0.1, 1, (3, d))
-    assert oc.Centres(means).loss(X) == pytest.approx(((X[:, None] - means) ** 2).sum(-1).min(1))
-    parameters = [0.2, 0.3, 0.5], means, variances
-    assert oc.Mixture(*parameters).loss(X) == pytest.approx(plain_e_step(X, *parameters)[1])
-
-
-def test_a_lottery_averages_losses_and_not_centres():
-    lottery = oc.Lottery([[[0.0]], [[2.0]]], [0.25, 0.75])
-    assert lottery.loss([1.0, 0.0]).tolist() == [1.0, 3.0]
-    assert lottery.models[1].centres.tolist() == [[2.0]]
 
 
 @pytest.mark.parametrize("seed", range(5))

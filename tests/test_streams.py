@@ -7,6 +7,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
 import pytest
+from support import Uniform
 
 import online_clustering as oc
 from online_clustering._reading import mnist
@@ -123,3 +124,46 @@ def test_without_a_network_it_says_how_to_supply_the_files(mirror, monkeypatch):
             first_pixels()
         monkeypatch.setenv(mnist.FOLDER_VARIABLE, str(mirror))
         assert first_pixels() == [1, 1, 0]
+
+
+X, LOSS = oc.streams.well_sep_gmm3().sample(120), oc.KMeansLoss(3)
+
+
+def test_the_drifting_streams_drift():
+    early, _, late = np.split(oc.streams.drift(period=20_000).sample(10_500), [500, 10_000])
+    assert late.mean(0) == pytest.approx(1 - early.mean(0), abs=0.03)  # half a turn
+    images, known = oc.named("mnist-drift").sample(), oc.named("mnist").sample()
+    assert np.sort(images.sum(1)) == pytest.approx(np.sort(known.sum(1)))
+    assert images[:100, 14 * 28 + 14].mean() < 0.1 < known[:, 14 * 28 + 14].mean()  # a 0 is hollow
+
+
+def test_a_users_stream_may_be_a_subclass_or_just_have_the_attributes():
+    class Sampled:
+        name, box, k, variance_floor = "hers", ([0, 0], [1, 1]), 2, 0.05
+
+        def sample(self, horizon, seed):
+            return Uniform().sample(horizon, seed)
+
+    class Drawn:
+        box, draw = Uniform.box, Uniform.draw
+
+    results = [
+        oc.compare("ftl", s, LOSS, horizon=9, seeds=2) for s in (Uniform(), Sampled, Drawn())
+    ]
+    assert [result.settings["stream"] for result in results] == ["Uniform", "hers", "Drawn"]
+    assert all(result.to_frame().equals(results[0].to_frame()) for result in results)
+    assert oc.compare("ftl", Sampled(), oc.MixtureLoss(2), horizon=3).loss.variance_floor == 0.05
+
+
+@pytest.mark.parametrize(
+    ("draw", "cause"),
+    [
+        (lambda n, rng: rng.random((n, 3)), "shape"),
+        (lambda n, rng: rng.random((n, 2)) + 1, "outside its box"),
+        (lambda n, rng: np.full((n, 2), np.nan), "NaN"),
+        (lambda n, rng: np.random.default_rng().random((n, 2)), "different points under one seed"),
+    ],
+)
+def test_a_faulty_stream_is_refused(draw, cause):
+    with pytest.raises(oc.InputError, match=cause):
+        oc.compare("ftl", type("Hers", (Uniform,), {"draw": staticmethod(draw)}), LOSS, horizon=9)

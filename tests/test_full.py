@@ -1,24 +1,12 @@
-"""Full covariances, and stepwise EM, against plain versions of the same steps."""
+"""Full covariances against plain versions of the same steps."""
 
 import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
-from sklearn.datasets import load_iris
+from support import IRIS, clip, densities
 
 import online_clustering as oc
 from online_clustering._search.atoms import Atoms
-
-IRIS = load_iris().data
-
-
-def densities(X, weights, means, covariances):
-    components = zip(weights, means, covariances, strict=True)
-    return np.column_stack([w * multivariate_normal(m, c).pdf(X) for w, m, c in components])
-
-
-def clip(covariances, floor):
-    values, vectors = np.linalg.eigh(covariances)
-    return vectors * np.maximum(values, floor)[..., None, :] @ vectors.mT
 
 
 def test_iris():
@@ -113,26 +101,3 @@ def test_an_ellipse_leans_with_its_covariance():
     (ellipse,) = oc.plot_model(model).patches
     edge = ellipse.get_patch_transform().transform([[1, 0], [0, 1], [0.6, 0.8]])
     assert model.loss(edge) - model.loss([0, 0]) == pytest.approx(2)  # two sigmas out
-
-
-@pytest.mark.parametrize("kind", ["spherical", "diagonal", "full"])
-@pytest.mark.parametrize("step", [None, 0.2])
-def test_stepwise_em_averages_the_sufficient_statistics(kind, step):
-    X, floor = np.random.default_rng(0).permutation(IRIS)[:60], 0.02
-    prior = np.diag(np.ptp(X, axis=0) ** 2 / 12 / 2**0.5)
-    s0, s1 = np.full(2, 0.5), X[:2] / 2
-    s2 = np.array([np.outer(x, x) + prior for x in X[:2]]) / 2
-    expected = []
-    for t, x in enumerate(X[2:], start=3):
-        means = s1 / s0[:, None]
-        covariances = s2 / s0[:, None, None] - means[:, None] * means[..., None]
-        if kind == "spherical":
-            covariances = np.trace(covariances, 0, 1, 2)[:, None, None] / 4 * np.eye(4)
-        covariances = covariances if kind == "full" else covariances * np.eye(4)
-        odds = densities(x, s0, means, clip(covariances, floor))[0]
-        expected.append(-np.log(odds.sum()))
-        r, rate = odds / odds.sum(), max((t + 2) ** -0.6, step or 0)
-        s0, s1 = s0 + rate * (r - s0), s1 + rate * (np.outer(r, x) - s1)
-        s2 = s2 + rate * (r[:, None, None] * np.outer(x, x) - s2)
-    paid = oc.play(oc.StepwiseEM(0.6, step), X, oc.MixtureLoss(2, kind, floor))
-    assert paid[2:] == pytest.approx(expected)

@@ -1,0 +1,65 @@
+"""What the tests of several modules share."""
+
+import numpy as np
+from scipy.special import logsumexp
+from scipy.stats import multivariate_normal, norm
+from sklearn.cluster import KMeans
+from sklearn.datasets import load_iris
+from threadpoolctl import threadpool_limits
+
+import online_clustering as oc
+from online_clustering._measure.past import log_rounds
+from online_clustering._measure.records import Run
+
+T = log_rounds(10_000)
+
+
+SETTINGS = oc.compare("macqueen", [0, 1], oc.KMeansLoss(1)).settings | {"horizon": 10_000}
+
+
+def made_up(curves):
+    """A result with this regret: for each learner, an array that broadcasts to (seeds, T)."""
+    runs = [
+        Run(name, seed, T, curve + 0.0 * T, 0.0 * T, 0.0 * T, 1, 0.0)
+        for name, seeds in curves.items()
+        for seed, curve in enumerate(seeds)
+    ]
+    return oc.Result(SETTINGS | {"seeds": sorted({run.seed for run in runs})}, runs)
+
+
+class Uniform(oc.Stream):
+    box = oc.Box([0, 0], [1, 1])
+
+    def draw(self, horizon, rng):
+        return rng.random((horizon, 2))
+
+
+def plain_e_step(X, weights, means, variances):
+    scores = np.log(weights) + norm.logpdf(X[:, None], means, np.sqrt(variances)).sum(-1)
+    losses = -logsumexp(scores, axis=1)
+    return np.exp(scores + losses[:, None]), losses
+
+
+IRIS = load_iris().data
+
+
+def densities(X, weights, means, covariances):
+    components = zip(weights, means, covariances, strict=True)
+    return np.column_stack([w * multivariate_normal(m, c).pdf(X) for w, m, c in components])
+
+
+def clip(covariances, floor):
+    values, vectors = np.linalg.eigh(covariances)
+    return vectors * np.maximum(values, floor)[..., None, :] @ vectors.mT
+
+
+def ten_starts(X, k):
+    with threadpool_limits(1):
+        fit = KMeans(k, n_init=10, random_state=0).fit(X.astype(np.float32))
+    return oc.Centres(fit.cluster_centers_).loss(X).sum()
+
+
+def calls_of(monkeypatch, owner, name):
+    calls, method = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *args: (calls.append(args), method(*args))[1])
+    return calls

@@ -1,0 +1,102 @@
+"""Other libraries' models are measured as they mean to be used."""
+
+import numpy as np
+import pytest
+from river import cluster
+from sklearn.cluster import AgglomerativeClustering, Birch, KMeans, MiniBatchKMeans
+from sklearn.utils import all_estimators
+
+import online_clustering as oc
+
+CLEAN = oc.streams.well_sep_gmm3().sample(150)
+
+
+X, LOSS = CLEAN.copy(), oc.KMeansLoss(3)
+
+
+RIVER = {
+    "CluStream": {"n_macro_clusters": 3, "max_micro_clusters": 10, "time_gap": 10},
+    "DBSTREAM": {"clustering_threshold": 0.15},
+    "DenStream": {"epsilon": 0.1, "n_samples_init": 20},
+    "KMeans": {"n_clusters": 3},
+    "STREAMKMeans": {"n_clusters": 3},
+}
+
+
+@pytest.mark.parametrize("name", cluster.__all__)
+def test_every_river_clusterer_plays_under_the_runs_seed_or_is_refused(name):
+    model = getattr(cluster, name)(**RIVER.get(name, {}))
+    if name in ("ODAC", "TextClust"):  # they cluster columns and texts
+        with pytest.raises(oc.InputError, match="no river clusterer with `centers`"):
+            oc.play(model, X, LOSS)
+        return
+    learner = oc.FromRiver(model, merge=True)
+    first, again = (oc.compare(learner, X, LOSS, seeds=2) for _ in range(2))
+    assert first == again
+    assert first.summary().opening_rounds.max() <= 20
+    differ = np.ptp(first.curves("FromRiver")[1][:, -1]) > 0
+    assert differ == (name in ("CluStream", "KMeans", "STREAMKMeans"))
+
+
+def test_denstream_plays_the_centres_of_its_own_prediction():
+    model = cluster.DenStream(epsilon=0.3, n_samples_init=20)
+    played = oc.record(model, X, oc.KMeansLoss(9), rounds=[150]).models[0]
+    for x in X:
+        model.learn_one(dict(enumerate(x)))
+        model.predict_one(dict(enumerate(x)))
+    assert played.centres.tolist() == [[c[0], c[1]] for c in model.centers.values()]
+
+
+@pytest.mark.parametrize(
+    ("adapter", "model"),
+    [
+        (oc.FromRiver, cluster.DBSTREAM(clustering_threshold=0.05)),
+        (oc.FromSklearn, Birch(threshold=0.05, n_clusters=None)),
+    ],
+)
+def test_the_advice_for_more_than_k_centres_works(adapter, model):
+    with pytest.raises(oc.InputError, match=rf"oc.{adapter.__name__}\(model, merge=True\)"):
+        oc.play(model, X, LOSS)
+    assert len(oc.record(adapter(model, merge=True), X, LOSS).models[-1].centres) == 3
+
+
+@pytest.mark.parametrize("spacing", [1, 2], ids=["even", "uneven"])
+@pytest.mark.parametrize("count", range(2, 7))
+def test_merging_leaves_exactly_k_centres(count, spacing):
+    learner = oc.FromSklearn(Birch(threshold=0.01, n_clusters=None), merge=True)
+    points = np.arange(count) ** spacing
+    for k in range(1, count):
+        model = oc.record(learner, points, oc.KMeansLoss(k), rounds=[count]).models[0]
+        assert len(model.centres) == k
+
+
+def test_merging_joins_the_nearest_centres():
+    learner = oc.FromSklearn(Birch(threshold=0.01, n_clusters=None), merge=True)
+    model = oc.record(learner, [0, 10, 11, 30], oc.KMeansLoss(3), rounds=[4]).models[0]
+    assert sorted(model.centres.ravel()) == [0, 10.5, 30]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "kind", [kind for _, kind in all_estimators("cluster") if hasattr(kind, "partial_fit")]
+)
+def test_every_scikit_learn_clusterer_with_partial_fit_plays(kind):
+    first, again = (oc.compare(kind(n_clusters=3), 10 * X, LOSS) for _ in range(2))
+    assert first == again
+    assert first.summary().opening_rounds.tolist() == [3]
+
+
+@pytest.mark.parametrize("grouping", [3, AgglomerativeClustering(3), KMeans(3)], ids=str)
+def test_birch_plays_the_means_of_its_clusters(grouping):
+    groups = np.array([[0, 0, 0, 1], [20, 21, 21, 21], [40, 40, 41, 42]])
+    played = oc.record(Birch(threshold=0.1, n_clusters=grouping), groups.T.ravel(), LOSS).models[-1]
+    assert sorted(played.centres.ravel()) == pytest.approx(groups.mean(axis=1))
+
+
+def test_the_first_batch_is_full_and_nobody_waits_for_it():
+    estimator = MiniBatchKMeans(3, batch_size=16, random_state=0)
+    learner = oc.FromSklearn(estimator, 16)
+    played = oc.record(learner, X, LOSS, rounds=[32]).models[0]
+    assert oc.compare([learner, "minibatch"], X, LOSS).summary().opening_rounds.tolist() == [3, 3]
+    estimator.partial_fit(X[:16]).partial_fit(X[16:32])
+    assert np.array_equal(played.centres, estimator.cluster_centers_)

@@ -11,17 +11,19 @@ EXPERIMENTS := $(FIGURES) growth full_covariance drift regularized_leader disagr
 COG := $(BIN)/cog -P -I docs -p 'import tables'
 ARTICLES := README.md docs/findings.md
 
-.PHONY: figures test check check-oldest lint lab bench docs check-docs site refresh long long-hedging $(EXPERIMENTS:%=long-%)
+.PHONY: figures test test-full paper check check-oldest lint lab bench docs check-docs site refresh long long-hedging $(EXPERIMENTS:%=long-%)
 
 figures: $(VENV)/.installed
 	$(REPRODUCE) --out figures
 
-# pytest keeps both cores busy, so the notebooks need not start workers of their own.
 test: $(VENV)/.installed-test
-	LOKY_MAX_CPU_COUNT=1 $(BIN)/pytest -n 2 --durations 15 --dist loadscope --nbval --nbval-current-env --nbval-cell-timeout 900 notebooks tests helpers
-
-check: lint
 	$(BIN)/pytest $(UNIT_TESTS)
+
+# pytest keeps both cores busy, so the notebooks need not start workers of their own.
+test-full: test
+	LOKY_MAX_CPU_COUNT=1 $(BIN)/pytest -n 2 -m slow --durations 15 --dist loadscope --nbval --nbval-current-env --nbval-cell-timeout 900 notebooks tests
+
+check: lint test
 
 # The unit tests, with every dependency at the lower bound that pyproject.toml declares.
 check-oldest:
@@ -47,13 +49,13 @@ refresh: $(VENV)/.installed-test
 	    --ExecutePreprocessor.record_timing=False --ExecutePreprocessor.store_widget_state=False notebooks/*.ipynb
 	$(BIN)/python -c "$$DROP_CONTROLS"
 
-# Without their kernel, the explorer's controls would show as an error above its picture.
+# Without their kernel, the explorer's controls would show as an error in place of its picture.
 define DROP_CONTROLS
 import nbformat
 notebook = nbformat.read("notebooks/explorer.ipynb", 4)
 for cell in notebook.cells:
-    if "outputs" in cell:
-        cell.outputs = [output for output in cell.outputs if "image/png" in output.data]
+    for output in cell.get("outputs", []):
+        del output.data["application/vnd.jupyter.widget-view+json"]
 nbformat.write(notebook, "notebooks/explorer.ipynb")
 endef
 export DROP_CONTROLS
@@ -71,6 +73,10 @@ site: $(VENV)/.installed-docs
 	cp -R CONTRIBUTING.md LICENSE docs notebooks build/pages && cp data/README.md build/pages/data
 	cat README.md docs/site/contents.md > build/pages/index.md
 	$(BIN)/sphinx-build --quiet --fail-on-warning -c docs/site -d build/pages/.doctrees build/pages build/site
+	cp notebooks/*.ipynb build/site/notebooks
+
+paper: $(VENV)/.installed-paper
+	$(BIN)/python docs/paper/build.py build/paper.pdf
 
 # The saved results in data/results, and their pictures: the same notebooks with larger parameters.
 long: $(EXPERIMENTS:%=long-%) long-hedging

@@ -35,5 +35,7 @@ def example(request):
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {item.path.stem, item.name} & SLOW:
+        if {item.path.stem, item.name} & SLOW or item.path.suffix == ".ipynb":
             item.add_marker(pytest.mark.slow)
+        if isinstance(item, pytest.DoctestItem):  # an example must run where a reader pastes it
+            item.dtest.globs.clear()

@@ -119,7 +119,7 @@ def moving() -> Games:
     sources["opposite points, 8000"] = np.c_[np.cos(angles), np.sin(angles)], 8_000
     sources["a trap that turns, 8000"] = Turning(), 8_000
     grid_alone = {"learners": {"grid": oc.GridMWUA(rate="adahedge")}}  # not random, so one seed
-    games = {}
+    games: Games = {}
     for name, (data, T) in sources.items():
         game = {"data": data, "horizon": T, "loss": oc.KMeansLoss(2)}
         games |= {f"moving, {name}": game | {"seeds": SEEDS}, f"grid, {name}": game | grid_alone}

@@ -1,4 +1,5 @@
 import matplotlib.pyplot as plt
+import pandas as pd
 import pytest
 
 import online_clustering as oc
@@ -19,6 +20,7 @@ def other():
 
 
 @pytest.fixture(autouse=True)
-def _close_figures():
-    yield
+def _undo_what_a_notebook_leaves():
+    with pd.option_context("display.float_format", None), plt.rc_context():
+        yield
     plt.close("all")

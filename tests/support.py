@@ -1,5 +1,7 @@
 """What the tests of several modules share."""
 
+from unittest.mock import patch
+
 import numpy as np
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal, norm
@@ -63,3 +65,15 @@ def calls_of(monkeypatch, owner, name):
     calls, method = [], getattr(owner, name)
     monkeypatch.setattr(owner, name, lambda *args: (calls.append(args), method(*args))[1])
     return calls
+
+
+def run_cells(notebook, **parameters):
+    """In this process, which saves the seconds in which a kernel starts. Returns its names."""
+    namespace = {"display": repr}
+    with patch("matplotlib.pyplot.show"):
+        for cell in notebook.cells:
+            if cell.cell_type == "code":
+                exec(cell.source, namespace)
+            if "parameters" in cell.metadata.get("tags", []):
+                namespace |= notebook.metadata.quick | parameters
+    return namespace

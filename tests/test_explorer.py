@@ -19,23 +19,28 @@ BROWSER = (
 
 
 def test_without_widgets_it_is_a_still_picture(monkeypatch):
-    shown = []
     monkeypatch.setitem(sys.modules, "ipywidgets", None)
-    monkeypatch.setattr("IPython.display.DisplayHandle.display", lambda _, b, raw: shown.append(b))
-    oc.explore({"mine": [0, 1, 5, 6]}, k=2)._ipython_display_()
-    assert [set(bundle) for bundle in shown] == [{"image/png", "text/plain"}]
+    bundle = oc.explore({"mine": [0, 1, 5, 6]}, k=2)._repr_mimebundle_()
+    assert set(bundle) == {"image/png", "text/plain"}
+
+
+def test_a_built_in_stream_brings_its_k_and_a_users_leaves_it():
+    menus = oc.explore({"mnist": [0, 1, 5, 6]}, horizon=12)._controls(b"").children[0]
+    stream, _, _, k, _ = menus.children
+    for name, expected in ("digits", 10), ("three-point", 2), ("mnist", 2):
+        stream.value = name
+        assert k.value == expected
 
 
 def test_every_menu_changes_the_picture_or_says_why_not():
-    pictures = []
-    menus, slider, message = oc.explore(horizon=30)._controls(pictures.append).children
+    menus, slider, message, picture = oc.explore(horizon=30)._controls(b"").children
     stream, learner, loss, k, axis = menus.children
     changes = [(slider, 5), (axis, "linear"), (loss, "full"), (k, 2), (loss, "diagonal")]
     changes += [(learner, "hedged-leaders"), (stream, "mnist"), (stream, "three-point")]
     for control, value in changes:
-        before = pictures[-1:]
+        before = bytes(picture.value)
         control.value = value
-        assert pictures[-1:] != before
+        assert bytes(picture.value) != before
     learner.value = "macqueen"
     assert "k-means only" in message.value
 
@@ -46,7 +51,7 @@ def test_a_run_that_fails_says_so(error):
         raise error("<b>")
 
     explorer = oc.explore(learners={"ftl": "ftl", "hers": failing}, horizon=5)
-    menus, _, message = explorer._controls(print).children
+    menus, _, message, _ = explorer._controls(b"").children
     menus.children[1].value = "hers"
     assert f"{error.__name__}: &lt;b&gt;" in message.value
     assert "Playing" not in message.value
@@ -102,13 +107,17 @@ def test_the_slider_moves_the_picture_in_real_jupyterlab(lab, tmp_path):
         page.goto(lab)
         page.get_by_text("| Idle").wait_for()
         page.evaluate("window.jupyterapp.commands.execute('notebook:run-all-cells').then(() => 0)")
-        image = page.locator(".jp-RenderedImage img")
-        before = image.get_attribute("src")
-        pixels = image.screenshot()
-        page.locator(".noUi-base").click(position={"x": 100, "y": 2})
-        expect(image).not_to_have_attribute("src", before, timeout=60_000)
-        expect(page.locator(".widget-readout")).not_to_have_text("1000")
-        assert image.screenshot() != pixels
+        image = page.locator("img.widget-image")
+        for place in 100, 30:  # the second time after a reload, with the kernel still alive
+            before = image.get_attribute("src")
+            pixels = image.screenshot()
+            page.locator(".noUi-base").click(position={"x": place, "y": 2})
+            expect(image).not_to_have_attribute("src", before, timeout=60_000)
+            expect(page.locator(".widget-readout")).not_to_have_text("1000")
+            assert image.screenshot() != pixels
+            page.evaluate("window.jupyterapp.commands.execute('docmanager:save').then(() => 0)")
+            page.reload()
+        image.wait_for()
         for box in (menu.bounding_box() for menu in page.locator(".widget-dropdown").all()):
             assert box["x"] + box["width"] <= 900
         page.screenshot(path=tmp_path / "explorer.png")

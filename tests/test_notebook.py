@@ -9,10 +9,12 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import matplotlib.pyplot as plt
 import nbformat
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from support import run_cells
 
 import online_clustering as oc
 from online_clustering import notebook as oc_notebook
@@ -32,7 +34,9 @@ def test_is_committed_whole_and_clean(path):
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     outputs = [output for cell in code for output in cell.outputs]
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
-    assert any("image/png" in output.get("data", {}) for output in outputs)
+    pictured = [c for c in code if any("image/png" in o.get("data", {}) for o in c.outputs)]
+    assert pictured
+    assert all(cell.metadata.mystnb.image.alt for cell in pictured)  # the site's captions
     assert not any(o.output_type == "error" or o.get("name") == "stderr" for o in outputs)
     (parameters,) = (cell for cell in code if "parameters" in cell.metadata.get("tags", []))
     assert code[code.index(parameters) + 1].source == "notebook.begin(globals())"
@@ -64,6 +68,42 @@ def test_each_poster_figure_checks_what_it_draws(path):
     always = [line for line in lines if not isinstance(line, ast.If | ast.FunctionDef | ast.Try)]
     calls = [node for line in always for node in ast.walk(line) if isinstance(node, ast.Call)]
     assert any(ast.unparse(call.func) == "notebook.check_drawn" and call.args[1:] for call in calls)
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_runs_at_quick_settings(path):
+    run_cells(nbformat.read(path, 4))
+    assert plt.get_fignums() or path.stem == "explorer"
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_its_tables_show_ordinary_numbers_without_a_power_of_ten(path):
+    outputs = [o for cell in nbformat.read(path, 4).cells for o in cell.get("outputs", [])]
+    tables = "".join(output.get("data", {}).get("text/html", "") for output in outputs)
+    assert re.findall(r"<td>[\d.-]+e(?:\+0|-0[1-5])", tables) == []
+
+
+def your_data(**parameters):
+    return run_cells(nbformat.read(ROOT / "notebooks" / "your_data.ipynb", 4), **parameters)
+
+
+def test_your_data_saves_what_it_shows_and_says_what_it_did(tmp_path, capsys):
+    names = your_data(out=str(tmp_path), against="FTL", scale="standard")
+    saved = pd.read_csv(tmp_path / "your_data.csv", index_col=0)
+    assert saved.regret.tolist() == pytest.approx(names["counted"].summary().regret.tolist())
+    assert set(saved.counted_from_round) == {3}
+    said = capsys.readouterr().out
+    assert "The baseline is ftl.\n" in said
+    assert "Scaled each column to mean 0 and variance 1" in said
+    your_data(learners="macqueen, minibatch")
+    assert "The baseline is macqueen. 'ftl' did not play." in capsys.readouterr().out
+
+
+def test_drift_shows_a_learner_that_beats_the_comparator():
+    notebook = nbformat.read(ROOT / "notebooks" / "drift.ipynb", 4)
+    ax = run_cells(notebook, period=600, window=200)["figure"].axes[0]
+    ends = [line.get_ydata()[-1] for line in ax.lines]
+    assert ax.get_ylim()[0] < min(ends) < 0 < max(ends) < ax.get_ylim()[1]
 
 
 def test_links_work_in_the_copied_folder(tmp_path):

@@ -51,9 +51,10 @@ BUILT_IN = {*LEARNERS.values(), refit.RefitFTL}
 
 
 def named(name: str) -> Any:
-    """The stream or adversary of this name, in any letter case.
+    """The stream or adversary of this `name`, in any letter case.
 
-    >>> named("MNIST").k
+    >>> import online_clustering as oc
+    >>> oc.named("MNIST").k
     10
     """
     return SOURCES[one_of("stream or file", name, SOURCES)]()

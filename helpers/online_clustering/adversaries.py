@@ -133,7 +133,7 @@ def ballast() -> Adversary:
     """For k = 3: `three_point` in every 30th round, hidden among harmless points just below 2.
 
     >>> import online_clustering as oc
-    >>> points = oc.record("ftl", ballast(), oc.KMeansLoss(3), horizon=300).points
+    >>> points = oc.record("ftl", oc.adversaries.ballast(), oc.KMeansLoss(3), horizon=300).points
     >>> int((points <= 1).sum())
     10
     """
@@ -145,7 +145,8 @@ def circle() -> Adversary:
 
     Every rotation of a good model is as good, so no short list holds all the contenders.
 
-    >>> circle().box.sides
+    >>> import online_clustering as oc
+    >>> oc.adversaries.circle().box.sides
     array([1., 1.])
     """
     angles = np.radians(np.arange(360))
@@ -157,7 +158,8 @@ def grid(side: int = 41, d: int = 1, k: int | None = None) -> Adversary:
 
     `k` is the number of clusters at which it is studied: by default 5 on a line, and otherwise 3.
 
-    >>> grid(21, d=2, k=6).name
+    >>> import online_clustering as oc
+    >>> oc.adversaries.grid(21, d=2, k=6).name
     'grid-21x21'
     """
     side = whole("side", side, least=2)
@@ -169,5 +171,8 @@ def grid(side: int = 41, d: int = 1, k: int | None = None) -> Adversary:
 
 
 def worst_of(points: ArrayLike, name: str = "worst-of") -> Adversary:
-    """Send whichever of `points` has the greatest (expected) loss, the first on a tie."""
+    """Send whichever of `points` has the greatest (expected) loss, the first on a tie.
+
+    `name` is what tables and figures call it.
+    """
     return _Worst(name, points, None)

@@ -85,7 +85,7 @@ class _Online(BaseEstimator, ABC):
     ) -> Self:
         """Take in one row or more. Any way of cutting a stream into chunks gives the same model.
 
-        The parameters are as in `fit`.
+        `X`, `y` and `sample_weight` are as in `fit`.
         """
         return self._learn(X, sample_weight, reset=not hasattr(self, "_tracker"))
 
@@ -227,7 +227,8 @@ class OnlineKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
 
     Examples
     --------
-    >>> model = OnlineKMeans(2).partial_fit([[0.0]]).partial_fit([[1.0], [10.0], [11.0]])
+    >>> import online_clustering as oc
+    >>> model = oc.OnlineKMeans(2).partial_fit([[0.0]]).partial_fit([[1.0], [10.0], [11.0]])
     >>> sorted(model.cluster_centers_.ravel().tolist()), model.inertia_
     ([0.5, 10.5], 1.0)
     """
@@ -265,16 +266,17 @@ class OnlineKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         return self._tracker.total(Centres(self.cluster_centers_).loss(atoms.points))
 
     def predict(self, X: ArrayLike) -> Ints:
+        """The nearest centre to each row of `X`."""
         return self._distances(self._fitted(X)).argmin(axis=1)
 
     def transform(self, X: ArrayLike) -> Floats:
-        """Distances to the centres."""
+        """The distances from each row of `X` to the centres."""
         return np.sqrt(self._distances(self._fitted(X)))
 
     def score(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> float:
-        """Minus the k-means loss, summed over X."""
+        """Minus the k-means loss, summed over `X` with `sample_weight`. `y` is ignored."""
         losses = self._distances(self._fitted(X)).min(axis=1)
         return -float((_checked_weights(sample_weight, len(losses)) * losses).sum())
 
@@ -310,7 +312,9 @@ class OnlineGaussianMixture(DensityMixin, _Online):
 
     Examples
     --------
-    >>> OnlineGaussianMixture(covariance_type="full").fit([[0, 0], [2, 2]]).covariances_.round(2)
+    >>> import online_clustering as oc
+    >>> model = oc.OnlineGaussianMixture(covariance_type="full").fit([[0, 0], [2, 2]])
+    >>> model.covariances_.round(2)
     array([[[1., 1.],
             [1., 1.]]])
     """
@@ -382,33 +386,35 @@ class OnlineGaussianMixture(DensityMixin, _Online):
         return Mixture(self.weights_, self.means_, self.covariances_)
 
     def predict(self, X: ArrayLike) -> Ints:
+        """The likeliest component for each row of `X`."""
         return self._mixture().log_densities(self._fitted(X)).argmax(axis=1)
 
     def fit_predict(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> Ints:
+        """`fit` with `X`, `y` and `sample_weight`, and then `predict`."""
         return self.fit(X, sample_weight=sample_weight).predict(X)
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """Each row's chance of coming from each component. X must be dense."""
+        """Each row's chance of coming from each component. `X` must be dense."""
         if issparse(X):  # scikit-learn's checks take whatever accepts it for a classifier
             raise InputError("predict_proba takes no sparse input: pass X.toarray()")
         return self._mixture().responsibilities(self._fitted(X))
 
     def score_samples(self, X: ArrayLike) -> Floats:
-        """Each row's log density."""
+        """The log density of each row of `X`."""
         return -self._mixture().loss(self._fitted(X))
 
     def score(self, X: ArrayLike, y: object = None) -> float:
-        """The mean log density of X."""
+        """The mean log density of `X`. `y` is ignored."""
         return float(self.score_samples(X).mean())
 
     def aic(self, X: ArrayLike) -> float:
-        """Akaike's information criterion on X. Lower is better."""
+        """Akaike's information criterion on `X`. Lower is better."""
         return -2 * float(self.score_samples(X).sum()) + 2 * self._parameters()
 
     def bic(self, X: ArrayLike) -> float:
-        """The Bayesian information criterion on X. Lower is better."""
+        """The Bayesian information criterion on `X`. Lower is better."""
         scores = self.score_samples(X)
         return -2 * float(scores.sum()) + math.log(len(scores)) * self._parameters()
 

@@ -3,26 +3,23 @@
 import base64
 import html
 import warnings
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from ._catalogue import ADVERSARIES, LEARNERS, STREAMS
+from ._catalogue import ADVERSARIES, LEARNERS, STREAMS, named
 from ._checks import whole
 from ._measure.progress import watcher
 from ._measure.setup import as_data, set_up
 from ._reading import Table
 from .objectives import LOSS_NAMES, loss_named
-from .pictures import PIXELS, plot_model
+from .pictures import plot_model
 from .plots import panels, plot_regret, render
 from .regret import compare, record
 
 FRAMES = 120
-
-Bundle = dict[str, str]  # a Jupyter output, by MIME type
 
 
 def explore(
@@ -36,22 +33,22 @@ def explore(
 
     Parameters
     ----------
-    streams, learners
-        Your own data and learners by name, which head the menus.
-    k, horizon
-        The number of clusters to begin with, and the rounds in each run.
+    streams
+        Your own data by name, which heads the menu.
+    learners
+        Your own learners by name, which head theirs.
+    k
+        The number of clusters to begin with. Choosing a built-in stream sets it to that one's.
+    horizon
+        The rounds in each run.
 
     Examples
     --------
-    >>> explore({"mine": [0, 1, 5, 6]}, k=2)
+    >>> import online_clustering as oc
+    >>> oc.explore({"mine": [0, 1, 5, 6]}, k=2)
     <regret explorer>
     """
-    return _Explorer(
-        _headed(streams or {}, STREAMS | ADVERSARIES),
-        _headed(learners or {}, LEARNERS),
-        whole("k", k),
-        whole("horizon", horizon),
-    )
+    return _Explorer(streams or {}, learners or {}, whole("k", k), whole("horizon", horizon))
 
 
 def _headed(own: Mapping[str, Any], built_in: Mapping[str, Any]) -> dict[str, Any]:
@@ -59,9 +56,15 @@ def _headed(own: Mapping[str, Any], built_in: Mapping[str, Any]) -> dict[str, An
 
 
 class _Explorer:
-    def __init__(self, streams: dict[str, Any], learners: dict[str, Any], k: int, horizon: int):
-        self._streams, self._learners, self._k, self._horizon = streams, learners, k, horizon
-        self._run(next(iter(streams)), next(iter(learners)), LOSS_NAMES[0], k)
+    def __init__(
+        self, streams: Mapping[str, Any], learners: Mapping[str, Any], k: int, horizon: int
+    ):
+        self._streams = _headed(streams, STREAMS | ADVERSARIES)
+        self._built_in = self._streams.keys() - streams.keys()
+        self._learners = _headed(learners, LEARNERS)
+        self._k = k
+        self._horizon = horizon
+        self._run(next(iter(self._streams)), next(iter(self._learners)), LOSS_NAMES[0], k)
 
     def _run(self, stream: str, learner: str, loss: str, k: int) -> None:
         data, objective = as_data(self._streams[stream]), loss_named(loss, k)
@@ -73,30 +76,28 @@ class _Explorer:
         self._recording = record(player, data, objective, horizon=horizon, rounds=rounds)
         self._result, self._table = result, data if isinstance(data, Table) else None
 
-    def _picture(self, frame: int = -1, xscale: str = "log") -> Bundle:
-        t, points = self._recording.rounds[frame], self._recording.points
+    def _picture(self, frame: int = -1, xscale: str = "log") -> bytes:
+        t = self._recording.rounds[frame]
         figure, (left, right) = panels(2)
-        seen = replace(self._table, points=points[:t]) if self._table else points[:t]
-        is_opening, are_images = t < self._result.loss.k, points.shape[1] == PIXELS
-        # The opening's centres would be blank images, so the points stand in for them.
-        plot_model(None if is_opening and are_images else self._recording.models[frame], seen, left)
-        if not left.images:  # hold the view still while the points arrive
-            left.update_datalim(points[:, :2] if points.shape[1] > 1 else points * [1, 0])
-            left.autoscale_view()
+        is_opening = t < self._result.loss.k  # its centres sit in a corner, and tell nothing
+        model = None if is_opening else self._recording.models[frame]
+        plot_model(model, self._table or self._recording.points, left, seen=t)
         left.set_title(f"{'the opening' if is_opening else 'the model'}, after round {t:,}")
         plot_regret(self._result, right, xscale=xscale).axvline(t, color="0.3", linestyle=":")
-        png = base64.b64encode(render(figure, "png", dpi=90)).decode()
-        return {"image/png": png, "text/plain": repr(self)}
+        return render(figure, "png", dpi=90)
 
-    def _controls(self, show: Callable[[Bundle], object]) -> Any:
+    def _controls(self, png: bytes) -> Any:
         import ipywidgets as w
 
+        # A widget, since a reloaded page would ignore updates to an ordinary output.
+        picture = w.Image(value=png, layout={"max_width": "100%", "align_self": "flex-start"})
         menus = [
             w.Dropdown(options=list(self._streams), description="stream"),
             w.Dropdown(options=list(self._learners), description="learner"),
             w.Dropdown(options=LOSS_NAMES, description="loss"),
             w.BoundedIntText(self._k, min=1, max=max(self._k, 20), description="k"),
         ]
+        stream, *_, k = menus
         axis = w.Dropdown(options=["log", "linear"], description="time axis")
         rounds = self._recording.rounds.tolist()
         slider = w.SelectionSlider(options=rounds, value=rounds[-1], description="round")
@@ -106,7 +107,7 @@ class _Explorer:
             message.value = f'<span style="white-space: pre-wrap">{html.escape(text)}</span>'
 
         def draw(_: object = None) -> None:
-            show(self._picture(slider.index or 0, axis.value))
+            picture.value = self._picture(slider.index or 0, axis.value)
 
         def rerun(_: object) -> None:
             say("Playing...")
@@ -127,23 +128,25 @@ class _Explorer:
             slider.index = len(slider.options) - 1
             draw()
 
+        def choose_stream(change: Any) -> None:
+            if change.new in self._built_in and (own := named(change.new).k) != k.value:
+                k.value = own  # which reruns
+            else:
+                rerun(change)
+
         slider.observe(draw, "index")
         axis.observe(draw, "value")
-        for menu in menus:
+        stream.observe(choose_stream, "value")
+        for menu in menus[1:]:
             menu.observe(rerun, "value")
-        return w.VBox([w.HBox([*menus, axis], layout={"flex_flow": "row wrap"}), slider, message])
+        row = w.HBox([*menus, axis], layout={"flex_flow": "row wrap"})
+        return w.VBox([row, slider, message, picture])
 
-    def _ipython_display_(self) -> None:
-        """The picture is an output of its own, so that it outlives the kernel and the controls."""
-        from IPython.display import DisplayHandle, display
-
-        picture = DisplayHandle()
-        if find_spec("ipywidgets"):
-            display(self._controls(lambda bundle: picture.update(bundle, raw=True)))
-        picture.display(self._picture(), raw=True)
-
-    def _repr_mimebundle_(self, **_: object) -> Bundle:
-        return self._picture()
+    def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
+        """A viewer that cannot run the controls shows the still picture."""
+        png = self._picture()
+        live = self._controls(png)._repr_mimebundle_() if find_spec("ipywidgets") else {}
+        return live | {"image/png": base64.b64encode(png).decode(), "text/plain": repr(self)}
 
     def __repr__(self) -> str:
         return "<regret explorer>"

@@ -62,7 +62,7 @@ class Loss(ABC):
 
 @dataclass(frozen=True)
 class Game:
-    """All that a learner knows in advance: the `loss`, the `box` and the number of rounds.
+    """All that a learner knows in advance: the `loss`, the `box` and the `horizon` in rounds.
 
     >>> import online_clustering as oc
     >>> game = oc.Game(oc.MixtureLoss(2), oc.Box([0, 0], [1, 1]), horizon=10)
@@ -120,7 +120,7 @@ class Source(ABC):
     kmeans_divisor = 1  # figures divide k-means regret by this, as the paper's does
 
     def imitate(self, thing: object) -> None:
-        """Take over the attributes of a user's object, of which only `box` is required."""
+        """Take over the attributes of a user's `thing`, of which only `box` is required."""
         self.box = as_box(getattr(thing, "box", None))
         self.name = str(getattr(thing, "name", type(thing).__name__))
         for attribute in "k", "variance_floor", "max_horizon":

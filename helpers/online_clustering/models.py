@@ -21,7 +21,7 @@ class Model(ABC):
 
     @abstractmethod
     def loss(self, X: ArrayLike) -> Floats:
-        """What each row of X would cost."""
+        """What each row of `X` would cost."""
 
     def likeliest(self, count: int) -> list[tuple["Clustering", float]]:
         """Up to `count` of the clusterings that it may draw, with their chances, greatest first."""
@@ -58,7 +58,8 @@ class Box(Model):
 
     As a model it is the uniform density, which mixtures play in their opening rounds.
 
-    >>> Box([0, 0], [2, 1]).sides
+    >>> import online_clustering as oc
+    >>> oc.Box([0, 0], [2, 1]).sides
     array([2., 1.])
     """
 
@@ -97,15 +98,15 @@ class Clustering(Model):
     def locations(self) -> Floats:
         """Where the clusters are, as (k, d)."""
 
-    def outlines(self) -> list[Floats]:
-        """For drawing: each cluster's covariance in the first two columns, if it has one."""
+    def outlines(self, plane: Floats | None = None) -> list[Floats]:
+        """For drawing: each cluster's covariance, if it has one, along the rows of `plane`."""
         return []
 
     def arrays(self) -> list[Floats]:
         return [getattr(self, field.name) for field in fields(self)]
 
     def take(self, index: int | Ints) -> Self:
-        """Some members of a stack, or else some clusters."""
+        """The members of a stack at `index`, or else those clusters."""
         return type(self)(*(array[index] for array in self.arrays()))
 
     def likeliest(self, count: int) -> list[tuple["Clustering", float]]:
@@ -117,9 +118,10 @@ class Clustering(Model):
 
 @dataclass(frozen=True, eq=False, init=False)
 class Centres(Clustering):
-    """A k-means model: an array of shape (k, d).
+    """A k-means model: the array `centres`, of shape (k, d).
 
-    >>> Centres([[0, 0], [4, 0]]).loss([[1, 0], [4, 3]])
+    >>> import online_clustering as oc
+    >>> oc.Centres([[0, 0], [4, 0]]).loss([[1, 0], [4, 3]])
     array([1., 9.])
     """
 
@@ -135,7 +137,7 @@ class Centres(Clustering):
         return self.centres
 
     def loss(self, X: ArrayLike) -> Floats:
-        """Each point's squared distance to its nearest centre."""
+        """The squared distance from each row of `X` to its nearest centre."""
         *stack, k, d = self.centres.shape
         losses = hartigan.least_distances(_rows(X, d), self.centres.reshape(-1, d).copy(), k)
         return losses.T.reshape(-1, *stack)
@@ -146,7 +148,8 @@ class Mixture(Clustering):
     """Gaussians with `weights` (k,) and `means` (k, d). The shape of `variances` is (k,) if they
     are spherical, (k, d) if diagonal, and (k, d, d) if full.
 
-    >>> Mixture([1.0], [[0.0]], [1.0]).loss([[0.0]]).round(4)
+    >>> import online_clustering as oc
+    >>> oc.Mixture([1.0], [[0.0]], [1.0]).loss([[0.0]]).round(4)
     array([0.9189])
     """
 
@@ -188,11 +191,12 @@ class Mixture(Clustering):
             raise InputError("covariances must have no eigenvalue below variance_floor, or at 0")
         return variances, axes
 
-    def outlines(self) -> list[Floats]:
-        return [each[:2, :2] if self.is_full else np.diag(each[:2]) for each in self.variances]
+    def outlines(self, plane: Floats | None = None) -> list[Floats]:
+        plane = np.eye(2, self.means.shape[1])[: self.means.shape[1]] if plane is None else plane
+        return [(plane @ v if self.is_full else plane * v) @ plane.T for v in self.variances]
 
     def log_densities(self, X: ArrayLike) -> Floats:
-        """(n, k): the log of each component's weight times its density."""
+        """(n, k): the log of each component's weight times its density, for each row of `X`."""
         d, (variances, axes) = self.means.shape[-1], self.spectrum
         with np.errstate(divide="ignore"):  # a component may have no weight
             log_peak = (np.log(self.weights) - (np.log(variances) + LOG_2PI).sum(-1) / 2).ravel()
@@ -206,14 +210,14 @@ class Mixture(Clustering):
         return scores.reshape(-1, *self.weights.shape)
 
     def responsibilities(self, X: ArrayLike) -> Floats:
-        """(n, k): the chance that each point comes from each component."""
+        """(n, k): the chance that each row of `X` comes from each component."""
         scores = np.maximum(self.log_densities(X), np.finfo(float).min)
         with np.errstate(under="ignore"):
             odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
             return odds / odds.sum(axis=-1, keepdims=True)
 
     def loss(self, X: ArrayLike) -> Floats:
-        """Each point's negative log density, in nats."""
+        """The negative log density of each row of `X`, in nats."""
         rows = _rows(X, self.means.shape[-1])
         size = 1 + 2**18 // self.weights.size  # in blocks, so that no array is (n, k)
         blocks = (self.log_densities(rows[i : i + size]) for i in range(0, len(rows) or 1, size))
@@ -223,9 +227,12 @@ class Mixture(Clustering):
 
 @dataclass(frozen=True, eq=False, init=False)
 class Lottery(Model):
-    """A randomised choice among `models` of one shape. It pays their expected loss.
+    """A randomised choice among `models` of one shape, with these `probabilities`.
 
-    >>> Lottery([Centres([[0.0]]), Centres([[2.0]])], [0.5, 0.5]).loss([[1.0]])
+    It pays their expected loss.
+
+    >>> import online_clustering as oc
+    >>> oc.Lottery([oc.Centres([[0.0]]), oc.Centres([[2.0]])], [0.5, 0.5]).loss([[1.0]])
     array([1.])
     """
 

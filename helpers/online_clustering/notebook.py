@@ -1,5 +1,6 @@
 """What the study's notebooks share: checked parameters and claims, shipped data, and saving."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from ._figures.parameters import coerce, injected
 from ._files import folder_name, shipped, write_whole
 from ._statistics import fit_growth, interval
 from ._storage import as_csv
+from ._tables import number
 from .plots import render, use_theme
 from .result import Result
 
@@ -36,15 +38,18 @@ __all__ = [
 
 
 def begin(namespace: dict[str, Any]) -> None:
-    """Call with `globals()` just after the parameters cell. Sets the theme, and checks and coerces
-    what papermill injected, since papermill itself lets a misspelt name pass."""
+    """Set the theme, and check and coerce what papermill injected: it lets a misspelt name pass.
+
+    Call it just after the parameters cell, with `globals()` as the `namespace`.
+    """
     use_theme()
+    pd.set_option("display.float_format", partial(number, precision=5, zeros=False))
     for name, default in injected(namespace.get("In", [])).items():
         namespace[name] = coerce(name, namespace[name], default)
 
 
 def names(kind: str) -> list[str]:
-    """The names of the built-in "learners", "streams" or "adversaries"."""
+    """The names of the built-ins of a `kind`: "learners", "streams" or "adversaries"."""
     kinds: dict[str, Any] = {
         "learners": _catalogue.LEARNERS,
         "streams": _catalogue.STREAMS,
@@ -54,7 +59,7 @@ def names(kind: str) -> list[str]:
 
 
 def exponent(curve: pd.Series) -> float:
-    """p in the fit a + b t^p to a curve that is indexed by t, as `Result.growth` finds it."""
+    """p in the fit a + b t^p to a `curve` that is indexed by t, as `Result.growth` finds it."""
     return float(fit_growth(curve.index.to_numpy(), curve.to_numpy()).exponent)
 
 
@@ -70,7 +75,7 @@ def published() -> pd.DataFrame:
 
 
 def saved(name: str) -> dict[str, Result]:
-    """A long experiment that ships with the package, by label."""
+    """The results of the long experiment `name`, which ship with the package, by label."""
     folder = shipped("data") / "results"
     folder /= one_of("saved experiment", name, [path.name for path in folder.glob("*/")])
     places = sorted(folder.glob("*/manifest.json"))
@@ -78,7 +83,7 @@ def saved(name: str) -> dict[str, Result]:
 
 
 def saved_table(name: str) -> pd.DataFrame:
-    """The table that a long experiment's notebook wrote."""
+    """The table that the long experiment `name` wrote."""
     table = pd.read_csv(shipped("data") / "results" / f"{name}.csv", index_col=0)
     return table.replace(r"^'(?=\s*[=+@-])", "", regex=True)  # what kept a cell from being run
 
@@ -90,11 +95,25 @@ def save(
     table: pd.DataFrame,
     results: dict[str, Result] | None = None,
 ) -> None:
-    """Write NAME.png, .pdf, .svg and .csv, and each result under NAME/. Only if `out` is set."""
+    """Write what a notebook made.
+
+    Parameters
+    ----------
+    out
+        The folder. If it is empty text, nothing is written.
+    name
+        The stem of the files.
+    figure
+        Becomes NAME.png, .pdf and .svg.
+    table
+        Becomes NAME.csv.
+    results
+        By label. Each gets a folder under NAME/.
+    """
     if not out:
         return
-    for number, (label, result) in enumerate((results or {}).items(), start=1):
-        result.save(Path(out, name, folder_name(f"{number:02} {label}")))
+    for place, (label, result) in enumerate((results or {}).items(), start=1):
+        result.save(Path(out, name, folder_name(f"{place:02} {label}")))
     write_whole(Path(out, f"{name}.csv"), as_csv(table))
     for suffix in "svg", "pdf", "png":
         write_whole(Path(out, f"{name}.{suffix}"), render(figure, suffix))

@@ -86,6 +86,8 @@ class MixtureLoss(Loss):
 
     Parameters
     ----------
+    k
+        The most components.
     covariance
         "spherical", "diagonal", or "full" on up to 128 columns.
     variance_floor

@@ -7,22 +7,29 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Ellipse
 from numpy.typing import ArrayLike
+from sklearn.utils.extmath import randomized_svd
 
-from ._checks import Floats, InputError, as_points
+from ._checks import Floats, InputError, as_points, whole
 from ._reading import Table, as_table
 from .models import Centres, Clustering, Model
 from .plots import PALETTE, axes_or_new
 
-PIXELS = 784  # points with this many columns are drawn as MNIST's images
+PIXELS = 64, 784  # the columns of the digits and of MNIST
 MEMBERS = 12  # of a lottery, the most that are drawn
+SAMPLE = 1_000  # rows, which are enough to find the principal components
 
 
 def plot_model(
-    model: Model | ArrayLike | None, points: Table | ArrayLike | None = None, ax: Axes | None = None
+    model: Model | ArrayLike | None,
+    points: Table | ArrayLike | None = None,
+    ax: Axes | None = None,
+    *,
+    images: bool | None = None,
+    seen: int | None = None,
 ) -> Axes:
     """Centres, or a mixture's two-sigma ellipses, over the points.
 
-    One column is drawn on a line and 784 as images; otherwise the first two columns are shown.
+    More than two columns are drawn on the points' first two principal components.
     A lottery's likeliest members are drawn, the fainter the less likely.
 
     Parameters
@@ -33,46 +40,67 @@ def plot_model(
         An array, or a `Table` or data frame, whose column names then label the axes.
     ax
         Where to draw. By default, in a new figure.
+    images
+        Whether to draw the centres as square images. By default they are, if there are 64 or 784
+        columns and no point has a negative value.
+    seen
+        Draw only the first so many points, in the view that suits them all.
 
     Examples
     --------
     >>> import pandas as pd
-    >>> plot_model([[1, 2]], pd.DataFrame({"width": [0, 2], "height": [1, 3]})).get_xlabel()
+    >>> import online_clustering as oc
+    >>> oc.plot_model([[1, 2]], pd.DataFrame({"width": [0, 2], "height": [1, 3]})).get_xlabel()
     'width'
     """
     table = points if isinstance(points, Table | None) else as_table(points)
-    ax, X = axes_or_new(ax), None if table is None else table.points
     if not (model is None or isinstance(model, Model)):
         model = Centres(as_points(model))
     likeliest = [] if model is None else model.likeliest(MEMBERS)
     members = [(member, chance / likeliest[0][1]) for member, chance in likeliest]
-    d = members[0][0].locations.shape[1] if members else 2 if X is None else X.shape[1]
-    if X is not None and X.shape[1] != d:
-        raise InputError(f"the model has {d} columns, but the points have {X.shape[1]}")
-    if d == PIXELS and members:
-        _draw_images(members[0][0].locations, ax)
-    elif d == PIXELS and X is not None:
-        _draw_images(X[:10], ax)
+    centres = members[0][0].locations if members else None
+    X = np.zeros((0, 2 if centres is None else centres.shape[1])) if table is None else table.points
+    d = X.shape[1]
+    if centres is not None and centres.shape[1] != d:
+        raise InputError(f"the model has {centres.shape[1]} columns, but the points have {d}")
+    if images and math.isqrt(d) ** 2 != d:
+        raise InputError(f"{d} columns make no square image")
+    shown = X if seen is None else X[: whole("seen", seen)]
+    ax = axes_or_new(ax)
+    if (d in PIXELS and X.min(initial=0) >= 0) if images is None else images:
+        _draw_images(shown[:10] if centres is None else centres, X.max(initial=0), ax)
     elif d == 1:
-        _draw_line(members, X, ax)
+        ax.update_datalim(X * [1, 0])
+        _draw_line(members, shown, ax)
     else:
-        _draw_plane(members, X, ax)
+        plane = np.eye(2) if d == 2 else _principal(X if centres is None or len(X) else centres)
+        ax.update_datalim(X @ plane.T)
+        _draw_plane(members, shown, plane, ax)
     for position, axis in enumerate([ax.xaxis, ax.yaxis][:d], start=1):
-        if table and (name := table.columns[position - 1]) != f"column {position}":
+        if d > 2:
+            axis.set_label_text(f"principal component {position} of {d}")
+        elif table and (name := table.columns[position - 1]) != f"column {position}":
             axis.set_label_text(name, parse_math=False)
     return ax
 
 
-def _draw_images(rows: Floats, ax: Axes) -> None:
+def _principal(X: Floats) -> Floats:
+    """The two directions in which the rows vary most, as (2, d)."""
+    rows = X[np.linspace(0, len(X) - 1, np.clip(len(X), 2, SAMPLE), dtype=int)]
+    return randomized_svd(rows - rows.mean(axis=0), 2, random_state=0)[2]
+
+
+def _draw_images(rows: Floats, black: float, ax: Axes) -> None:
     width = min(len(rows), 5)
-    tiles = np.zeros((math.ceil(len(rows) / width), width, 28, 28))
-    tiles.reshape(-1, PIXELS)[: len(rows)] = rows
-    ax.imshow(np.hstack(list(np.hstack(list(tiles)))), cmap="gray_r", vmin=0, vmax=1)
+    side = math.isqrt(rows.shape[1])
+    tiles = np.zeros((math.ceil(len(rows) / width), width, side, side))
+    tiles.reshape(-1, side**2)[: len(rows)] = rows
+    ax.imshow(np.hstack(list(np.hstack(list(tiles)))), cmap="gray_r", vmax=black or None)
     ax.set_axis_off()
 
 
-def _draw_line(members: list[tuple[Clustering, float]], X: Floats | None, ax: Axes) -> None:
-    if X is not None:
+def _draw_line(members: list[tuple[Clustering, float]], X: Floats, ax: Axes) -> None:
+    if len(X):
         values, counts = np.unique(X, return_counts=True)
         if len(values) > 100:
             counts, edges = np.histogram(X, 100)
@@ -86,15 +114,18 @@ def _draw_line(members: list[tuple[Clustering, float]], X: Floats | None, ax: Ax
     ax.set(xlabel="$x$", ylabel="points")
 
 
-def _draw_plane(members: list[tuple[Clustering, float]], X: Floats | None, ax: Axes) -> None:
-    if X is not None:
+def _draw_plane(
+    members: list[tuple[Clustering, float]], X: Floats, plane: Floats, ax: Axes
+) -> None:
+    if len(X):
         size = np.clip(4000 / len(X), 2, 16)
-        ax.scatter(X[:, 0], X[:, 1], s=size, color="0.65", linewidths=0, rasterized=True)
+        x, y = plane @ X.T
+        ax.scatter(x, y, s=size, color="0.65", linewidths=0, rasterized=True)
     for member, alpha in members:
         style: dict[str, Any] = {"color": PALETTE[3], "alpha": alpha}
-        centres = member.locations
+        centres = member.locations @ plane.T
         ax.scatter(centres[:, 0], centres[:, 1], s=70, marker="X", **style)
-        for (x, y), outline in zip(centres[:, :2], member.outlines(), strict=False):
+        for (x, y), outline in zip(centres, member.outlines(plane), strict=False):
             variances, axes = np.linalg.eigh(outline)
             width, height = 4 * np.sqrt(variances)
             style["angle"] = math.degrees(math.atan2(axes[1, 0], axes[0, 0]))

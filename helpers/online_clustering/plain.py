@@ -4,6 +4,8 @@ In each round a learner names a model, sees a point, and pays the model's loss o
 is what it paid, less what the best fixed model would have paid. *Follow the Leader* (FTL) always
 names the best model of the points so far. On shuffled data it soon has nothing more to regret:
 
+>>> import numpy as np
+>>> from online_clustering.plain import KMeansFTL, regret, replay, three_point
 >>> rng = np.random.default_rng(0)
 >>> blobs = rng.normal(rng.choice([0.0, 1.0], size=(600, 1)), 0.1)
 >>> [round(regret(KMeansFTL(2, rng), replay(blobs), T), 1) for T in (60, 600)]

@@ -81,8 +81,10 @@ def plot_regret(
         A learner. Draws each other's mean difference from it, with the paired 95% interval.
     per_round
         Divide regret by the rounds played, so that linear growth is level.
-    xscale, yscale
-        Logarithmic growth is straight on the default axes, and linear growth on "linear".
+    xscale
+        Logarithmic growth is straight on "log", and linear growth on "linear".
+    yscale
+        Any of matplotlib's. "symlog" also shows regret below 0.
     legend
         Whether to name the curves, below the axes.
     maths

@@ -24,8 +24,21 @@ from .study import Study
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """One run in full. `models[i]` is what the learner named after seeing `rounds[i]` points.
+    """One run in full.
 
+    Attributes
+    ----------
+    points
+        The points, as (T, d).
+    losses
+        What the learner paid for each.
+    rounds
+        The rounds at which a model was kept.
+    models
+        What the learner named after seeing that many points.
+
+    Examples
+    --------
     >>> import online_clustering as oc
     >>> oc.record("ftl", [0, 2, 4], oc.KMeansLoss(k=1)).rounds
     array([1, 2, 3])
@@ -75,8 +88,10 @@ def compare(
         Rounds to measure at, besides ten a decade.
     effort
         How hard the comparator searches, as a multiple of its usual work.
-    jobs, scheduler
-        Processes (-1: one a core), or a Dask scheduler's address. The numbers stay the same.
+    jobs
+        Processes, or -1 for one a core. The numbers stay the same.
+    scheduler
+        The address of a Dask scheduler, to run on its workers instead.
     cache
         Whether to keep and reuse finished runs of built-in learners.
     skip_unfit
@@ -119,8 +134,14 @@ def sweep(
     ----------
     games
         A mapping from labels to arguments of `compare`, which override those in `shared`.
-    learners, jobs, scheduler
-        As in `compare`.
+    learners
+        As in `compare`, for the games that name none.
+    jobs
+        Processes, or -1 for one a core.
+    scheduler
+        The address of a Dask scheduler, to run on its workers instead.
+    **shared
+        Arguments of `compare` for all games.
 
     Examples
     --------
@@ -171,7 +192,7 @@ def play(
 ) -> Floats:
     """The learner's loss in each round of the run that `compare` makes under `seed`.
 
-    The parameters are as in `compare`. No comparator runs.
+    `learner`, `data`, `loss`, `horizon` and `order` are as in `compare`. No comparator runs.
 
     >>> import online_clustering as oc
     >>> oc.play("ftl", [0, 2, 4], oc.KMeansLoss(k=1))
@@ -191,6 +212,8 @@ def record(
     rounds: Iterable[int] | None = None,
 ) -> Recording:
     """Like `play`, but also keeps the points, and the models at `rounds` (log-spaced if None).
+
+    `learner`, `data`, `loss`, `horizon`, `seed` and `order` are as in `play`.
 
     >>> import online_clustering as oc
     >>> oc.record("ftl", [0, 2, 4], oc.KMeansLoss(k=1), rounds=[2]).models
@@ -221,7 +244,7 @@ def _record(learner: Any, setup: Setup, seed: int, rounds: list[int]) -> Recordi
 def best_fit(data: Any, loss: Loss, *, seed: int = 0, effort: float = 1) -> Clustering:
     """The best model in hindsight that the comparator's own search finds for all of `data`.
 
-    The parameters are as in `compare`.
+    `loss` and `effort` are as in `compare`, and `seed` is that of the data and of the search.
 
     >>> import online_clustering as oc
     >>> oc.best_fit([0, 2, 4], oc.KMeansLoss(k=1))

@@ -30,7 +30,9 @@ HEADINGS = {
 
 
 class Result:
-    """Regret curves in raw units, one for each learner and seed. Made by `compare` or `load`.
+    """Regret curves in raw units, one for each learner and seed.
+
+    Made by `compare` or `load`, from the game's `settings` and its `runs`.
 
     >>> import online_clustering as oc
     >>> result = oc.compare("ftl", [0, 2, 4], oc.KMeansLoss(k=1))
@@ -67,7 +69,7 @@ class Result:
         return dict(self._settings["skipped"])
 
     def curves(self, learner: str, against: str | None = None) -> tuple[Ints, Floats]:
-        """The rounds, and the learner's regret as (seeds, rounds), less that of `against`."""
+        """The rounds, and the regret of `learner` as (seeds, rounds), less that of `against`."""
         for name in learner, learner if against is None else against:
             if name not in self.learners:
                 raise InputError(

@@ -32,8 +32,9 @@ class Stream(Source):
 
     It may set `name`, the `k` and `variance_floor` at which it is studied, and `max_horizon`.
 
-    >>> class Uniform(Stream):
-    ...     box = Box([0, 0], [1, 1])
+    >>> import online_clustering as oc
+    >>> class Uniform(oc.Stream):
+    ...     box = oc.Box([0, 0], [1, 1])
     ...
     ...     def draw(self, horizon, rng):
     ...         return rng.random((horizon, 2))
@@ -48,7 +49,7 @@ class Stream(Source):
         """`horizon` points of the box, one a row. All randomness must come from `rng`."""
 
     def sample(self, horizon: int | None = None, seed: int = 0) -> Floats:
-        """The points that learners see under `seed`."""
+        """The `horizon` points that learners see under `seed`. By default all, or 10,000."""
         horizon = self.checked_horizon(horizon)
         box = as_box(self.box)
         points = as_points(self._drawn(horizon, seed))
@@ -303,21 +304,26 @@ def mnist(order: str = "shuffle") -> Stream:
 
     `order` is "shuffle", "given" (the file's), or "sorted": the shuffle's images, by digit.
 
-    >>> mnist("sorted").sample(horizon=100, seed=0).shape
+    >>> import online_clustering as oc
+    >>> oc.streams.mnist("sorted").sample(horizon=100, seed=0).shape
     (100, 784)
     """
     return _Mnist(False, order)
 
 
 def mnist_70k(order: str = "shuffle") -> Stream:
-    """All 70,000 images, from the folder in ONLINE_CLUSTERING_MNIST or else downloaded once."""
+    """All 70,000 images, from the folder in ONLINE_CLUSTERING_MNIST or else downloaded once.
+
+    `order` is as in `mnist`.
+    """
     return _Mnist(True, order)
 
 
 def drift(period: float = 30_000) -> Stream:
     """WellSepGMM3, turning about the middle of the unit square once in `period` rounds.
 
-    >>> drift(period=1_000).sample(horizon=500).shape
+    >>> import online_clustering as oc
+    >>> oc.streams.drift(period=1_000).sample(horizon=500).shape
     (500, 2)
     """
     return _Turning(period)

@@ -48,6 +48,7 @@ class Study(dict[Any, Result]):
     def best(self, statistic: str = "median") -> pd.DataFrame:
         """Which cells of `summary` are the least of their game, or are not told apart from it.
 
+        `statistic` is as there.
         A learner is told apart if a paired rank test finds it worse than the least, or if it loses
         to another in every seed. With too few seeds, or seeds that all agree, no cell is marked.
         """
@@ -80,7 +81,7 @@ class Study(dict[Any, Result]):
         return _stacked(tables).set_index(["game", "learner"])
 
     def to_frame(self, own_loss: bool = False) -> pd.DataFrame:
-        """`Result.to_frame` for all games, with their labels in the column `game`."""
+        """`Result.to_frame` with `own_loss`, for all games. The column `game` has their labels."""
         if not self:
             raise InputError("the study has no games")
         return _stacked({label: result.to_frame(own_loss) for label, result in self.items()})
@@ -94,7 +95,8 @@ class Study(dict[Any, Result]):
     ) -> str:
         """`summary` as a booktabs tabular, to `precision` significant digits, with `best` in bold.
 
-        Names are escaped. With `maths`, what stands between dollar signs is typeset.
+        `statistic` is as there. Names are escaped.
+        With `maths`, what stands between dollar signs is typeset.
         """
         precision = whole("precision", precision)
         cells = self.summary(statistic).map(_tables.latex_number, precision=precision)

@@ -11,13 +11,13 @@ NOT_CHECKING = "The verdict is for the default parameters, so this run does not 
 
 
 def checking(applies: bool) -> bool:
-    """The guard of a notebook's claims. It prints its decision, so that nbval sees it change."""
+    """Print and return whether a notebook's verdict `applies`, so that nbval sees that change."""
     print(CHECKING if applies else NOT_CHECKING)
     return applies
 
 
 def check_drawn(ax: Axes, *expected: Result | pd.Series) -> None:
-    """Assert that the lines of `ax` are these series, or the median regrets of these results.
+    """Assert that the lines of `ax` are the `expected` series, or those results' medians.
 
     nbval compares no pictures. The medians are worked out anew here, from the tidy frame.
     """

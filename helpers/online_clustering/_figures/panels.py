@@ -17,7 +17,7 @@ EARLY = 316  # rounds: half-way from 10 to 10,000 on a logarithmic axis
 
 
 def growth_table(results: Mapping[str, Result]) -> pd.DataFrame:
-    """For results of one learner each: final regret with its band, and growth with its intervals.
+    """For `results` of one learner: final regret with its band, and growth with its intervals.
 
     MNIST's k-means regret and slope are divided by 784, as in the figures.
     """
@@ -36,6 +36,7 @@ def gain_panels(
 ) -> Figure:
     """One learner's regret on each stream, and its gain from round 100 on beside `slope` ln t.
 
+    `results` are by label, and `title` heads the first panel.
     `slope` may also give predicted slopes for some of the labels, which get a line each.
     """
     figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.8))
@@ -63,7 +64,10 @@ def gain_panels(
 
 
 def floor_panels(results: Mapping[str, Result], leaders: Mapping[str, Model], title: str) -> Figure:
-    """A row for each variance floor: regret on both axes, and the last leader's means."""
+    """A row for each variance floor: regret on both axes, and the last leader's means.
+
+    `results` and `leaders` have the same labels, and `title` heads each row.
+    """
     figure, rows = plt.subplots(len(results), 3, figsize=(11, 3 * len(results)), squeeze=False)
     for (label, result), (log, linear, means) in zip(results.items(), rows, strict=True):
         plot_regret(result, log, legend=False).set_title(f"{title}, {label}")
@@ -73,7 +77,7 @@ def floor_panels(results: Mapping[str, Result], leaders: Mapping[str, Model], ti
 
 
 def floor_table(results: Mapping[str, Result]) -> pd.DataFrame:
-    """`growth_table`, with the shares of the regret that are the leader's lag, and paid early."""
+    """`growth_table` of `results`, with the shares of regret that are lag, and paid early."""
     table = growth_table(results)
     for label, result in results.items():
         mean = result.to_frame(own_loss=True).drop(columns="learner").groupby("t").mean()

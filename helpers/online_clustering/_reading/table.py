@@ -22,18 +22,36 @@ from .text import DROP
 Columns = dict[str, Column]
 COLUMNS = "--columns (columns=...)"
 _VECTORS = f"vectors: choose them with {COLUMNS}"
+_SCALES = {"standard": "mean 0 and variance 1", "range": "the range 0 to 1"}
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Points, and an account of how they were read. Print it to see that account."""
+    """Points, and an account of how they were read. Print it to see that account.
+
+    Attributes
+    ----------
+    points
+        A row for each point.
+    columns
+        Their names.
+    left_out
+        The reason for each column that is not used.
+    warnings
+        What may have been misread.
+    name
+        The file's, or "data".
+    scale
+        How the columns were scaled, as in `read`.
+    """
 
     points: Floats
     columns: tuple[str, ...]
-    left_out: dict[str, str]  # name -> reason
+    left_out: dict[str, str]
     warnings: tuple[str, ...]
     name: str
+    scale: str | None = None
 
     def __str__(self) -> str:
         rows, width = self.points.shape
@@ -41,6 +59,8 @@ class Table:
         lines = [f"Read {self.name}: {size} ({_some(self.columns)})"]
         if self.left_out:
             lines.append(f"Left out: {_with_reasons(self.left_out)}")
+        if self.scale:
+            lines.append(f"Scaled each column to {_SCALES[self.scale]}; regret is in those units")
         return "\n".join(lines + [f"Warning: {warning}" for warning in self.warnings])
 
 
@@ -57,17 +77,37 @@ def read(
 ) -> Table:
     """Read points from a file, a data frame, an array or a sparse matrix.
 
-    A file is a path or an open file: delimited text, ARFF, Parquet, xlsx, .npy or .npz, compressed
-    or not. `columns` takes names, positions from 1, or ranges such as "2-5"; by default, index, id,
-    date and text columns are left out. `scale` is "standard" (mean 0, variance 1) or "range" (0 to
-    1). A row with a missing or bad cell is refused unless `drop_incomplete` is set. The others
-    settle what is otherwise detected in a text file. What stays ambiguous raises an `InputError`.
+    What stays ambiguous raises an `InputError`, which names the option that settles it.
 
-    >>> print(read([[1, 2], [3, None], [6, 4]], drop_incomplete=True))
+    Parameters
+    ----------
+    source
+        Data in memory, a path or an open file: delimited text, ARFF, Parquet, xlsx, .npy or .npz,
+        compressed or not.
+    columns
+        Names, positions from 1, or ranges such as "2-5". By default, index, id, date and text
+        columns are left out.
+    scale
+        "standard" (mean 0, variance 1) or "range" (0 to 1), for each column.
+    drop_incomplete
+        Skip a row with a missing or bad cell, which is otherwise refused.
+    separator
+        Between the cells of a text file. None detects it, as it does the next three.
+    decimal
+        "." or ",".
+    header
+        Whether the first line names the columns.
+    encoding
+        Such as "utf-8" or "cp1252".
+
+    Examples
+    --------
+    >>> import online_clustering as oc
+    >>> print(oc.read([[1, 2], [3, None], [6, 4]], drop_incomplete=True))
     Read data: 2 rows, 2 columns (column 1, column 2)
     Warning: dropped 1 incomplete row of 3: row 1 (counting from 0)
     """
-    scale = scale if scale is None else one_of("scale", scale, ["standard", "range"])
+    scale = scale if scale is None else one_of("scale", scale, _SCALES)
     if separator is not None:
         separator = _SEPARATORS.get(str(separator).lower(), str(separator))
         if len(separator) != 1 or separator in '"\r\n':
@@ -96,7 +136,7 @@ def read(
     points, on_rows = _complete_rows(sheet, used, drop_incomplete)
     points = _scaled(points, scale) if scale else points
     warnings = (*sheet.notes, *on_rows, *on_columns, *doubts.swamping(list(used), points))
-    return Table(points, tuple(used), left_out, tuple(dict.fromkeys(warnings)), name)
+    return Table(points, tuple(used), left_out, tuple(dict.fromkeys(warnings)), name, scale)
 
 
 def as_table(data: Any) -> Table:

@@ -20,8 +20,14 @@ class RefitFTL(Learner):
 
     Parameters
     ----------
-    n_init, init, max_iter, tol
-        As in scikit-learn. A `tol` of None is its default.
+    n_init
+        The starts in each fit, of which the best is kept.
+    init
+        How scikit-learn chooses a start, such as "k-means++" or "random".
+    max_iter
+        The most steps from one start.
+    tol
+        scikit-learn's tolerance. None is its default.
     warm_start
         Continue from the last fit, with no restarts.
     refit_growth

@@ -1,0 +1,46 @@
+"""Models over their points."""
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_digits, load_iris
+from sklearn.decomposition import PCA
+
+import online_clustering as oc
+
+DIGITS, IRIS = load_digits().data, load_iris().data
+
+
+def test_the_digits_are_images_at_any_grey_scale():
+    for X in DIGITS, DIGITS / 16:
+        (image,) = oc.plot_model(X[:3], X).images
+        assert image.get_array()[:, 8:16].ravel().tolist() == X[1].tolist()
+        assert image.get_clim() == (0, X.max())
+
+
+def test_the_guess_that_rows_are_images_can_be_overruled():
+    assert not oc.plot_model(None, DIGITS, images=False).images
+    assert not oc.plot_model(None, DIGITS - 8).images
+    assert oc.plot_model(None, DIGITS - 8, images=True).images
+    with pytest.raises(oc.InputError, match="3 columns make no square image"):
+        oc.plot_model(None, IRIS[:, :3], images=True)
+
+
+def test_wide_data_and_its_ellipses_are_drawn_on_the_principal_components():
+    ax = oc.plot_model(oc.best_fit(IRIS, oc.MixtureLoss(1, "full", 1e-6)), IRIS)
+    drawn, centre = (np.array(each.get_offsets()) for each in ax.collections)
+    expected = PCA(2).fit_transform(IRIS)
+    assert abs(drawn - centre) == pytest.approx(abs(expected))
+    (ellipse,) = ax.patches
+    assert sorted([ellipse.width, ellipse.height]) == pytest.approx(4 * expected.std(axis=0)[::-1])
+    assert ax.get_xlabel() == "principal component 1 of 4"
+
+
+@pytest.mark.parametrize("columns", [1, 2, 4])
+def test_the_view_holds_still_while_points_arrive(columns):
+    early, late = (oc.plot_model(None, IRIS[:, :columns], seen=t) for t in (3, 150))
+    assert early.get_xlim() == pytest.approx(late.get_xlim())
+
+
+@pytest.mark.parametrize("points", [None, IRIS[:1]])
+def test_a_single_wide_centre_can_be_drawn(points):
+    assert np.isfinite(oc.plot_model(IRIS[:1], points).collections[-1].get_offsets()).all()

@@ -7,9 +7,9 @@ PINS = $(shell $(BIN)/python -c "import sys; print('-c tested-versions.txt' * (s
 REPRODUCE := $(BIN)/online-clustering reproduce
 UNIT_TESTS := -q -n 2 -m 'not slow' tests helpers
 FIGURES := $(addprefix fig,1 2 3 4 5 6 7 8 9)
-EXPERIMENTS := $(FIGURES) growth full_covariance drift regularized_leader disagreement variance_floor long_run three_regimes tournament
+EXPERIMENTS := $(FIGURES) growth full_covariance drift regularized_leader disagreement variance_floor long_run three_regimes bounded_memory tournament
 COG := $(BIN)/cog -P -I docs -p 'import tables'
-ARTICLES := README.md docs/findings.md
+ARTICLES := README.md docs/findings.md docs/games.md
 
 .PHONY: figures test test-full paper check check-oldest lint lab bench docs check-docs site refresh long long-hedging $(EXPERIMENTS:%=long-%)
 
@@ -90,10 +90,11 @@ long-drift: PARAMETERS = -p seeds 10 -p mnist_seeds 10
 long-disagreement long-variance_floor: PARAMETERS = $(TEN_SEEDS) -p horizon 10000
 long-tournament: PARAMETERS = $(TEN_SEEDS) -p horizon 10000 -p mnist_seeds 10 -p stress_horizon 100000
 long-long_run: PARAMETERS = $(TEN_SEEDS) -p horizon 1000000 -p mnist mnist-70k -p mnist_horizon 70000 -p mnist_seeds 10
+long-bounded_memory: PARAMETERS = -p horizon 10000 -p seeds 10 -p images mnist -p image_horizon 10000 -p image_seeds 5
 long-three_regimes: PARAMETERS = -p seeds 100 -p line_horizon 3000 -p sample 400000 -p slow_cases true -p show_saved false
 # Their runs are Figure 1's, or are bulky, or do not exist.
 TABLE_ONLY := fig2 fig7 fig8 fig9 growth
-PICTURED := $(FIGURES) disagreement long_run three_regimes tournament
+PICTURED := $(FIGURES) bounded_memory disagreement long_run three_regimes tournament
 
 define keep
 	rm -rf data/results/$1

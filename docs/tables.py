@@ -17,7 +17,7 @@ from online_clustering.notebook import mean_and_interval as intervals_of
 from online_clustering.notebook import saved as load
 from online_clustering.notebook import saved_table as table_of
 
-FITS, CLOSE, FASTER = "fits a logarithm", "close to a logarithm", "faster than a logarithm"
+FITS, BENDS = "fits a logarithm", "bends upwards"
 OURS = "hedged-leaders"
 WINNING = 2.5  # an adversary wins if the gain grows by more, while the rounds grow fourfold
 
@@ -76,8 +76,8 @@ def winner(ratio: pd.Series) -> str:
 def exponent(row: pd.Series) -> dict[str, str]:
     """With its reading, by the rule that the findings state."""
     low, high = row.exponent_low, row.exponent_high
-    readings = [[FITS, "undecided"], [CLOSE, FASTER]]
-    reading = "levels off" if high < -0.1 else readings[int(low > 0)][int(high >= 0.25)]
+    readings = {BENDS: low > 0, "levels off": high < -0.1, "undecided": high >= 0.25, FITS: True}
+    reading = next(words for words, applies in readings.items() if applies)
     return {"Exponent": band(row.exponent, low, high, digits=2), "Reading": reading}
 
 
@@ -102,19 +102,24 @@ def prefixed(prefix: str) -> dict[str, oc.Result]:
 
 
 def headline() -> None:
-    mnist, excess = growth_table(saved("fig1")).loc["MNIST"], worse("digits, k-means")
-    trap = saved("hedging")["duel, three-point"]
-    print(
-        f"\nIn numbers, after 10,000 rounds: FTL's regret / 784 on MNIST is {mnist.regret:.2f}, "
-        f"against the paper's {published().mnist.iloc[-1]} (quoted).\n"
-        f"Its growth exponent, which is 0 for a logarithm and 1 for a straight line, is "
-        f"{exponent(mnist)['Exponent']}.\n"
-        f"Under the adversary `three-point`, FTL has regret {number(at(trap, 'ftl').mean())} and "
-        f"`hedged-leaders` {number(at(trap, OURS).mean())}.\n"
-        "On scikit-learn's 1,797 small digits, the latter's regret after the first k rounds is "
-        f"{band(*excess, digits=0)} percent above FTL's.\n"
-        f"Brackets are 95% intervals, from {mnist.seeds:.0f} seeds.\n"
-    )
+    mnist, trap = growth_table(saved("fig1")).loc["MNIST"], saved("hedging")["duel, three-point"]
+    slope = table_of("three_regimes").loc["WellSepGMM3, k-means"]
+    rows = {
+        "FTL's regret on MNIST, for each pixel": (
+            number(mnist.regret),
+            f"{published().mnist.iloc[-1]} in the paper (quoted)",
+        ),
+        "Its slope against ln T, on three Gaussians": (
+            number(slope.measured),
+            f"{number(slope.predicted)} predicted",
+        ),
+        "Its regret under an adversary": (
+            number(at(trap, "ftl").mean()),
+            f"{number(at(trap, OURS).mean())} for `hedged-leaders`",
+        ),
+    }
+    columns = "Measured", "Beside"
+    show({k: dict(zip(columns, v, strict=True)) for k, v in rows.items()}, "In 10,000 rounds")
 
 
 def known_curves() -> None:
@@ -130,7 +135,7 @@ def figure_1() -> None:
         )
         rows[name] = {"Seeds": f"{row.seeds:.0f}", "Opening": f"{opening:.0%}", **growth(row)}
         assert (opening > 0.5) == (name != "MNIST")
-    assert show(rows, "Stream").Reading.tolist() == [FITS, FASTER, FITS, FITS]
+    assert show(rows, "Stream").Reading.tolist() == [FITS, BENDS, FITS, FITS]
 
 
 def figure_2() -> None:
@@ -172,7 +177,8 @@ def figures_5_and_6() -> None:
     results |= {f"diagonal, {floor}": result for floor, result in saved("fig6").items()}
     table = floor_table(results)
     readings = show(by_floor(table), "Covariances, floor").Reading
-    assert readings.filter(like="0.01").tolist() == [CLOSE, CLOSE]
+    assert readings.filter(like="0.01").tolist() == [BENDS, BENDS]
+    assert table.exponent["diagonal, floor 0.01"] < table.exponent["spherical, floor 0.01"]
     assert table["share paid by round 316"].filter(like="1e-06").min() > 0.8
 
 
@@ -212,17 +218,19 @@ def changes(shuffled: oc.Result, by_digit: oc.Result) -> pd.DataFrame:
         shares[label] = excess / baseline.mean()
         rows[label] = {
             "Mean regret": band(*mean(at(result, name))),
-            "Gain, rounds 100 to 1,000": band(*mean(gain(result, name, 1_000))),
-            "Gain, to 10,000": band(*mean(last)),
+            "Last decade's gain": band(*mean(last)),
             "That gain, less the baseline's": band(*excess) if excess["mean"] else "",
-            "Exponent": exponent(result.growth(intervals=True).loc[name])["Exponent"],
+            **exponent(result.growth(intervals=True).loc[name]),
         }
-    show(rows, "Setting")
-    return pd.DataFrame(shares).T.iloc[2:]
+    return pd.DataFrame(shares).T.join(show(rows, "Setting").Reading).iloc[2:]
 
 
 def disagreement() -> None:
-    assert changes(*saved("disagreement").values()).low.min() > 0.5
+    shuffled, by_digit = saved("disagreement").values()
+    excess = changes(shuffled, by_digit)
+    assert excess.low.iloc[:2].min() > 0.5
+    assert excess.Reading[["one start", "sorted by digit"]].tolist() == [BENDS, BENDS]
+    assert 1.05 < at(by_digit, "our FTL").mean() / at(shuffled, "our FTL").mean() < 1.15
 
 
 def own_fits() -> None:
@@ -230,7 +238,7 @@ def own_fits() -> None:
         return oc.Result(result.settings, [r._replace(best_loss=r.own_loss) for r in result.runs])
 
     excess = changes(*map(rescored, saved("disagreement").values()))
-    assert excess["mean"].iloc[:2].max() < 0.5 < excess.low["sorted by digit"]
+    assert excess.Reading.tolist() == [FITS, FITS, BENDS]
 
 
 def long_run() -> None:
@@ -246,7 +254,8 @@ def long_run() -> None:
     first, _, third, last = (gain(results["IllSepGMM3"], "FTL", 10**n) for n in range(3, 7))
     assert mean(third - first).low > 0
     assert mean(last - third).low < 0 < mean(last - third).high
-    assert show(rows, "Stream").Reading.tolist() == [FITS, CLOSE, FITS, CLOSE]
+    assert show(rows, "Stream").Reading.tolist() == [FITS, BENDS, FITS, BENDS]
+    assert growth_table(results).exponent_high["mnist-70k"] < 0.1
 
 
 def floors() -> None:
@@ -346,15 +355,62 @@ def invented() -> None:
         gains = {n: at(result, n) - at(result, n, rounds[1]) for n in result.learners}
         rows[game] |= {f"`{name}`": band(*mean(last)) for name, last in gains.items()}
         ratio = ratio_of_gains(result, OURS, rounds)
-        rows[game] |= {"Its ratio of gains": band(*ratio, digits=1), "Winner": winner(ratio)}
+        before = at(result, OURS, rounds[1]) - at(result, OURS, rounds[0])
+        shown = "over 4" if ratio.low > 4 else band(*ratio, digits=1)
+        rows[game] |= {"Before": band(*mean(before)), "Ratio": shown, "Winner": winner(ratio)}
         assert mean(gains[OURS] - gains["ftl"]).high < 0
     winners = show(rows, "Greedy on").Winner
     assert winners[winners != "the learner"].to_dict() == {
         "a sphere in 20-D": "undecided",
-        "20 traps": "undecided",
-        "a 21 x 21 grid": "undecided",
         "a trap that turns": "the adversary",
     }
+
+
+def moving() -> None:
+    rows = {}
+    for game, result in prefixed("moving, ").items():
+        name, _, rounds = game.rpartition(", ")
+        ftl, ours = at(result, "ftl"), at(result, OURS)
+        (grid,) = at(saved("hedging")[f"grid, {game}"], "grid")
+        row = {"`ftl`": band(*mean(ftl)), f"`{OURS}`": band(*mean(ours)), "The grid": number(grid)}
+        rows[f"{name}, T = {int(rounds):,}"] = row
+        assert (mean(ours - ftl).low > 0) == (name == "spiral")
+        assert mean(ours).low > grid or name == "opposite points"
+    show(rows, "Game")
+
+
+def total_loss(result: oc.Result) -> pd.DataFrame:
+    """With a row for each seed, and a column for each learner."""
+    last = result.to_frame().query("t == t.max()")
+    return last.pivot(index="seed", columns="learner", values="cumulative_loss")[result.learners]
+
+
+def bounded() -> None:
+    rows: dict[str, dict[str, Any]] = {}
+    for stream, title, enough in ("WellSepGMM3", "WellSepGMM3", 300), ("mnist", "MNIST", 1000):
+        result = saved("bounded_memory")[stream]
+        loss, ftl = total_loss(result).mean(), at(result, "FTL")
+        for name in result.learners[1:]:
+            ratio = 1 + mean(at(result, name) - ftl) / ftl.mean()
+            row = rows.setdefault(name, {})
+            row[f"{title}: regret / FTL's"] = band(*ratio)
+            row[f"{title}: more loss"] = f"{loss[name] / loss.FTL - 1:z.1%}"
+            assert name != f"memory {enough}" or ratio.high < 1.15
+            if stream == "mnist" and name in ("macqueen", "minibatch"):
+                assert ratio["mean"] > 2
+                assert loss[name] < 1.06 * loss.FTL
+    show(rows, "Learner")
+
+
+def forgetting() -> None:
+    rows: dict[str, dict[str, Any]] = {}
+    for stream in "drift", "mnist-drift":
+        loss = total_loss(saved("bounded_memory")[f"{stream}, forgetting"])
+        for name, seeds in loss.items():
+            rows.setdefault(name, {})[stream] = band(*mean(seeds.to_numpy()))
+        best, rival = (loss.mean().filter(regex=kind).idxmin() for kind in ("half", "step|river"))
+        assert mean((loss[best] - loss[rival]).to_numpy()).high < 0
+    show(rows, "Learner")
 
 
 def worse(game: str) -> pd.Series:

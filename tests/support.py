@@ -69,7 +69,7 @@ def calls_of(monkeypatch, owner, name):
 
 def run_cells(notebook, **parameters):
     """In this process, which saves the seconds in which a kernel starts. Returns its names."""
-    namespace = {"display": repr}
+    namespace = {"display": lambda *shown: repr(shown)}
     with patch("matplotlib.pyplot.show"):
         for cell in notebook.cells:
             if cell.cell_type == "code":

@@ -19,7 +19,7 @@ NOT_TYPED_RESULTS = [
 ]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/findings.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/findings.md", "docs/games.md"])
 def test_no_decimal_or_percentage_is_typed_by_hand(page):
     text = (ROOT / page).read_text("utf-8")
     assert "[[[cog" in text

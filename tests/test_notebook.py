@@ -101,7 +101,7 @@ def test_your_data_saves_what_it_shows_and_says_what_it_did(tmp_path, capsys):
 
 def test_drift_shows_a_learner_that_beats_the_comparator():
     notebook = nbformat.read(ROOT / "notebooks" / "drift.ipynb", 4)
-    ax = run_cells(notebook, period=600, window=200)["figure"].axes[0]
+    ax = run_cells(notebook, period=3_000, horizon=1_000, window=1_000)["figure"].axes[0]
     ends = [line.get_ydata()[-1] for line in ax.lines]
     assert ax.get_ylim()[0] < min(ends) < 0 < max(ends) < ax.get_ylim()[1]
 

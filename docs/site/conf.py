@@ -29,7 +29,9 @@ html_static_path = ["static"]
 html_css_files = ["site.css"]
 html_math_renderer = "mathml"  # browsers typeset it themselves, so the site needs no web
 
-BREAK_AFTER = re.compile(r"&#x0(003D|003C|003E|2264|2265|2248|002B|2212|002C);")  # relations, signs, commas
+BREAK_AFTER = re.compile(
+    r"&#x0(003D|003C|003E|2264|2265|2248|002B|2212|002C);"
+)  # relations, signs, commas
 SHORT = 3  # symbols, which stay on one line
 FONT = "ziamath/fonts/STIXTwoMath-Regular.ttf"  # under the SIL Open Font License
 HOW_TO_RUN = """<div class="admonition tip"><p class="admonition-title">Run this notebook</p>

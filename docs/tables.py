@@ -178,7 +178,7 @@ def figures_5_and_6() -> None:
     table = floor_table(results)
     readings = show(by_floor(table), "Covariances, floor").Reading
     assert readings.filter(like="0.01").tolist() == [BENDS, BENDS]
-    assert table.exponent["diagonal, floor 0.01"] < table.exponent["spherical, floor 0.01"]
+    assert table.exponent_high.filter(like="0.01").max() < 0.25
     assert table["share paid by round 316"].filter(like="1e-06").min() > 0.8
 
 

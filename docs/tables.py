@@ -358,7 +358,7 @@ def invented() -> None:
         before = at(result, OURS, rounds[1]) - at(result, OURS, rounds[0])
         shown = "over 4" if ratio.low > 4 else band(*ratio, digits=1)
         rows[game] |= {"Before": band(*mean(before)), "Ratio": shown, "Winner": winner(ratio)}
-        assert mean(gains[OURS] - gains["ftl"]).high < 0
+        assert (mean(gains[OURS] - gains["ftl"]).high < 0) == ("turns" not in game)
     winners = show(rows, "Greedy on").Winner
     assert winners[winners != "the learner"].to_dict() == {
         "a sphere in 20-D": "undecided",

@@ -13,7 +13,7 @@ DIGITS, IRIS = load_digits().data, load_iris().data
 def test_the_digits_are_images_at_any_grey_scale():
     for X in DIGITS, DIGITS / 16:
         (image,) = oc.plot_model(X[:3], X).images
-        assert image.get_array()[:, 8:16].ravel().tolist() == X[1].tolist()
+        assert image.get_array()[1:9, 11:19].ravel().tolist() == X[1].tolist()
         assert image.get_clim() == (0, X.max())
 
 

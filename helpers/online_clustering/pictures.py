@@ -95,6 +95,7 @@ def _draw_images(rows: Floats, black: float, ax: Axes) -> None:
     side = math.isqrt(rows.shape[1])
     tiles = np.zeros((math.ceil(len(rows) / width), width, side, side))
     tiles.reshape(-1, side**2)[: len(rows)] = rows
+    tiles = np.pad(tiles, [(0, 0), (0, 0), (1, 1), (1, 1)])  # or neighbours would touch
     ax.imshow(np.hstack(list(np.hstack(list(tiles)))), cmap="gray_r", vmax=black or None)
     ax.set_axis_off()
 

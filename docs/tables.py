@@ -441,7 +441,7 @@ def sorted_times() -> None:
     kmeans, mixture = map(slower, games)
     print(
         "\nData that drifts looks like an attack to it, so its list grows. On sorted MNIST it "
-        f"takes {kmeans:.0f} times FTL's time for k-means, and {mixture:.0f} for mixtures.\n"
+        f"takes {kmeans:.1f} times FTL's time for k-means, and {mixture:.1f} for mixtures.\n"
     )
 
 

@@ -465,6 +465,8 @@ def slopes() -> None:
         excess = row.measured / row.predicted - 1
         is_finite = math.isfinite(row.predicted)
         rows[name] = {
+            "Rounds": f"{row.rounds:,}",
+            "Seeds": str(row.seeds),
             "Predicted": number(row.predicted) if is_finite else "none",
             "Measured": band(row.measured, row.low, row.high),
             "Above it by": f"{excess:.1%}".replace("-", "\N{MINUS SIGN}") if is_finite else "",

@@ -12,7 +12,7 @@
 // The article's "Figure 1" to "Figure 9" are the poster's, so nothing is numbered anew.
 #set figure(numbering: none)
 #show figure.caption: set text(size: 9pt, style: "italic")
-#show figure.where(kind: table): set block(breakable: true)
+#set image(width: 84%)
 #set table(inset: (x: 4pt, y: 3.5pt), stroke: (_, y) => (bottom: if y == 0 { 0.6pt } else { 0.2pt + gray }))
 #show table: set text(size: 8pt)
 #show table: set par(justify: false)

@@ -131,7 +131,7 @@ class Idle:
         pass
 
 
-def comparator_gap(name: str, loss: Loss) -> dict[str, float]:
+def comparator_gap(X: np.ndarray, loss: Loss) -> dict[str, float]:
     """The share of FTL's regret that the comparator hides, on one order of the points.
 
     It searches with three seeds. The reference is the best of those, of FTL's own models, and of
@@ -139,7 +139,6 @@ def comparator_gap(name: str, loss: Loss) -> dict[str, float]:
     """
     warm_up("ftl", loss)
     warnings.filterwarnings("ignore", "Idle had no model")
-    X = points(name)
     run = oc.record("ftl", X, loss)
 
     def search(seed: int, effort: float) -> tuple[float, np.ndarray]:

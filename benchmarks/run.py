@@ -1,9 +1,12 @@
 """Measures us and the peers side by side: `python benchmarks/run.py [SECTION ...]`.
 
-Writes each section to build/benchmark/SECTION.md, and `peers` also to docs/performance.png.
+Each section replaces its table in benchmarks/results, from which `make docs` writes
+docs/performance.md. `peers` also draws docs/performance.png.
 """
 
 import os
+import platform
+import re
 import signal
 import subprocess
 import sys
@@ -22,6 +25,7 @@ import pandas as pd
 import streaming
 
 import online_clustering as oc
+from online_clustering.game import Loss
 
 ROOT = Path(__file__).parents[1]
 PLANAR = ["WellSepGMM3", "IllSepGMM3", "WellSepGMM4"]
@@ -50,7 +54,11 @@ def corners() -> dict[str, Any]:
 
 
 def ordered() -> dict[str, Any]:
-    return alone(streaming.against_plain, "k-means") | alone(streaming.against_plain, "diagonal")
+    return alone(streaming.against_plain, "k-means")
+
+
+def ordered_mixtures() -> dict[str, Any]:
+    return alone(streaming.against_plain, "diagonal")
 
 
 def keeping_up() -> dict[str, Any]:
@@ -83,14 +91,17 @@ def comparator() -> dict[str, Any]:
     if not measure.LETTER.exists():
         print("Skipping letter: set ONLINE_CLUSTERING_LETTER to the path of letter.csv.gz")
         del cases[0]
-    return {
-        f"{name}, {kind}, k = {k}": alone(
-            measure.comparator_gap,
-            name,
+    games: dict[str, tuple[np.ndarray, Loss]] = {
+        f"{name}, {kind}, k = {k}": (
+            measure.points(name),
             oc.MixtureLoss(k, kind, floor) if floor else oc.KMeansLoss(k),
         )
         for name, kind, k, floor in cases
     }
+    for name, (X, k) in streaming.ordered_games().items():
+        if name in ("sorted digits", "occupancy", "random walk"):
+            games[f"{name}, k-means, k = {k}"] = X, oc.KMeansLoss(k)
+    return {label: alone(measure.comparator_gap, *game) for label, game in games.items()}
 
 
 def quality() -> dict[str, Any]:
@@ -173,14 +184,19 @@ def workers() -> dict[str, Any]:
     }
 
 
-def markdown(rows: dict[str, Any]) -> str:
-    table = pd.DataFrame(rows).T
-    lines = [["", *table.columns], ["---"] + ["---:"] * table.shape[1]]
-    for label, row in table.iterrows():
-        lines.append(
-            [label, *("" if pd.isna(v) else f"{v:z,.{0 if v >= 100 else 2}f}" for v in row)]
-        )
-    return "\n".join("| " + " | ".join(line) + " |" for line in lines)
+def figures() -> dict[str, Any]:
+    """What `make figures` does the first time, less installing. It needs two idle cores too."""
+    command = [sys.executable, "-m", "online_clustering", "reproduce", "--out", "figures"]
+    with tempfile.TemporaryDirectory() as folder:
+        cold = os.environ | {"NUMBA_CACHE_DIR": folder, "ONLINE_CLUSTERING_CACHE": folder}
+        spent = measure.elapsed(subprocess.run, command, cwd=folder, env=cold, check=True)
+    return {"the nine figures, with nothing cached or compiled": {"seconds": spent}}
+
+
+def processor() -> str:
+    cpuinfo = Path("/proc/cpuinfo")  # on Linux, platform.processor() gives only the architecture
+    names = re.findall(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else []
+    return f"{names[0] if names else platform.processor()}, {os.cpu_count()} cores"
 
 
 def main() -> None:
@@ -189,16 +205,15 @@ def main() -> None:
     )
     os.environ.update(ONLINE_CLUSTERING_CACHE="off", ONLINE_CLUSTERING_PROGRESS="off")
     signal.signal(signal.SIGINT, signal.default_int_handler)  # or a child could inherit "ignore"
-    every = [ratios, corners, quality, comparator, peers, growth, compiling, workers]
-    every += [ordered, keeping_up, bounded, forgetting, endless]
+    every = [ratios, corners, quality, comparator, peers, growth, compiling, workers, figures]
+    every += [ordered, ordered_mixtures, keeping_up, bounded, forgetting, endless]
     sections = {section.__name__: section for section in every}
     if unknown := set(sys.argv[1:]) - set(sections):
         sys.exit(f"unknown section {min(unknown)!r}: choose from {', '.join(sections)}")
-    (folder := ROOT / "build" / "benchmark").mkdir(parents=True, exist_ok=True)
     for name in sys.argv[1:] or sections:
-        report = f"## {name}\n\n{markdown(sections[name]())}\n"
-        (folder / f"{name}.md").write_text(report, encoding="utf-8")
-        print(report, flush=True)
+        table = pd.DataFrame(sections[name]()).T.rename_axis(processor())
+        table.to_csv(ROOT / "benchmarks" / "results" / f"{name}.csv", float_format="%.6g")
+        print(f"{name}\n{table.round(2).to_string()}\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -8,8 +8,8 @@ REPRODUCE := $(BIN)/online-clustering reproduce
 UNIT_TESTS := -q -n 2 -m 'not slow' tests helpers
 FIGURES := $(addprefix fig,1 2 3 4 5 6 7 8 9)
 EXPERIMENTS := $(FIGURES) growth full_covariance drift regularized_leader disagreement variance_floor long_run three_regimes bounded_memory tournament
-COG := $(BIN)/cog -P -I docs -p 'import tables'
-ARTICLES := README.md docs/findings.md docs/games.md
+COG := $(BIN)/cog -P -I docs -p 'import speeds, tables'
+ARTICLES := README.md docs/findings.md docs/games.md docs/performance.md
 
 .PHONY: figures test test-full paper check check-oldest lint lab bench docs check-docs site refresh long long-hedging $(EXPERIMENTS:%=long-%)
 
@@ -60,7 +60,7 @@ nbformat.write(notebook, "notebooks/explorer.ipynb")
 endef
 export DROP_CONTROLS
 
-# Rewrites the measured numbers in the README and the findings, from the saved results.
+# Rewrites the measured numbers in the README and the docs, from the saved results.
 docs: $(VENV)/.installed-docs
 	$(COG) -r $(ARTICLES)
 

@@ -101,6 +101,8 @@ def comparator() -> dict[str, Any]:
     for name, (X, k) in streaming.ordered_games().items():
         if name in ("sorted digits", "occupancy", "random walk"):
             games[f"{name}, k-means, k = {k}"] = X, oc.KMeansLoss(k)
+    for name, X in streaming.occupancy().items():
+        games[f"all of {name}, k-means, k = 10"] = X, oc.KMeansLoss(10)
     return {label: alone(measure.comparator_gap, *game) for label, game in games.items()}
 
 

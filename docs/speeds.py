@@ -1,0 +1,32 @@
+"""The tables of the page on performance, from what the benchmark saved."""
+
+from pathlib import Path
+
+import pandas as pd
+from tables import show
+
+RESULTS = Path(__file__).parents[1] / "benchmarks" / "results"
+
+
+def saved(section: str) -> pd.DataFrame:
+    return pd.read_csv(RESULTS / f"{section}.csv", index_col=0)
+
+
+def cell(value: float) -> str:
+    return f"{value:z,.{0 if abs(value) >= 100 else 2}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def table(*sections: str) -> None:
+    rows = pd.concat(map(saved, sections)).map(cell, na_action="ignore")
+    show(rows.to_dict("index"), "Case")
+
+
+def processor() -> None:
+    names = {saved(path.stem).index.name for path in RESULTS.glob("*.csv")}
+    assert len(names) == 1, f"the sections were run on different processors: {names}"
+    print(f"\nThe saved run's processor: **{names.pop()}**.\n")
+
+
+def ratios() -> None:
+    table("ratios")
+    assert saved("ratios")["pass / fit"]["mnist, float32 KMeans"] < 1  # as the README says

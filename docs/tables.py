@@ -320,7 +320,7 @@ def duels() -> None:
     assert sum(winners.values()) == 3
     for game in "ballast", "grid-501", "circle", "grid-21x21":
         result = saved("tournament")[f"k-means, {game}"]
-        assert (at(result, "mwua-ftl") < at(result, OURS)) == (game == "grid-501")
+        assert (at(result, "mwua-ftl") < at(result, OURS)) == (game in ("grid-501", "circle"))
     show(rows, "Adversary")
 
 

@@ -13,6 +13,7 @@ def saved(section: str) -> pd.DataFrame:
 
 
 def cell(value: float) -> str:
+    """Fixed decimals, since `tables.number` would print the rounding noise of a zero gap."""
     return f"{value:z,.{0 if abs(value) >= 100 else 2}f}".replace("-", "\N{MINUS SIGN}")
 
 

@@ -100,7 +100,7 @@ def bounded_regret() -> Rows:
     for name, loss, memory in cases:
         options = {"order": "shuffle", "horizon": 10_000} if name == "letter" else {}
         data = points(name) if name == "letter" else name
-        learners = {"ftl": oc.FTL(), "bounded": oc.FTL(memory)}
+        learners = {"ftl": oc.FTL(), "bounded": oc.FTL(memory=memory)}
         regret = mean_regrets(learners, data, loss, seeds=BOUNDED_SEEDS, **options)
         label = f"{name}, {loss.title}, memory {memory:,}"
         rows[label] = {**regret, "ratio": regret.bounded / regret.ftl}
@@ -110,7 +110,7 @@ def bounded_regret() -> Rows:
 def forgetting() -> Rows:
     """The mean total loss of each kind of learner, at the best of its settings."""
     kinds: dict[str, list[Any]] = {
-        "FTL with a half-life": [oc.FTL(200, half_life) for half_life in (10, 200)],
+        "FTL with a half-life": [oc.FTL(memory=200, half_life=h) for h in (10, 200)],
         "macqueen": [oc.MacQueen(step) for step in (0.003, 0.02, 0.1, 0.3, 1)],
         "river": [oc.River(), oc.River(tuned=True)],
     }

@@ -20,7 +20,7 @@ each_loss = pytest.mark.parametrize("name", LOSS_NAMES)
 @pytest.mark.parametrize("memory", [30, 200])
 def test_until_the_memory_is_full_it_is_ftl(name, memory):
     W, loss = oc.streams.drift(300).sample(400), loss_named(name, 3)
-    bounded, whole = (oc.play(learner, W, loss) for learner in (oc.FTL(memory), oc.FTL()))
+    bounded, whole = (oc.play(learner, W, loss) for learner in (oc.FTL(memory=memory), oc.FTL()))
     assert np.array_equal(bounded[: memory + 1], whole[: memory + 1])
     assert not np.array_equal(bounded, whole)
 
@@ -39,7 +39,7 @@ def test_one_cluster_has_the_moments_of_the_fading_points(name, memory, half_lif
     W = X[:300] @ [[1, 0.5], [0, 1]]
     weights = 0.5 ** (np.arange(300)[::-1] / (half_life or np.inf))
     loss = loss_named(name, 1, None if name == "kmeans" else 1e-9)
-    model = oc.record(oc.FTL(memory, half_life), W, loss, rounds=[300]).models[0]
+    model = oc.record(oc.FTL(memory=memory, half_life=half_life), W, loss, rounds=[300]).models[0]
     assert model.locations[0] == pytest.approx(np.average(W, 0, weights), rel=1e-5)
     covariance = np.cov(W.T, aweights=weights, bias=True)
     expected = {"full": covariance, "diagonal": covariance.diagonal()}
@@ -169,3 +169,8 @@ def test_the_command_line_sets_both(tmp_path, capsys):
     assert saved == {"bounded-ftl": "FTL(memory=20, half_life=9.0)"}
     assert main(run) == 2
     assert "--half-life needs --learner bounded-ftl" in capsys.readouterr().err
+
+
+def test_a_bare_number_is_not_taken_for_a_memory():
+    with pytest.raises(TypeError, match="positional"):
+        oc.FTL(3)

@@ -18,11 +18,12 @@ from .pool import PRIOR_MASS, PoolPlayer, start_tracker
 MAX_VOTERS = 100_000  # each redraws a weight for every point at every search
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)  # or FTL(3) would pass for k = 3
 class FTL(Learner):
     """Follow the Leader: play the best model of the points so far. For both losses.
 
     It tracks a few local optima and plays the cheapest. `plain.py` has the plain definition.
+    Like every learner, it takes k from the loss.
 
     Parameters
     ----------
@@ -58,7 +59,7 @@ class FTL(Learner):
         return Follower(SummaryTracker(family, game.box.origin, rng, self.memory, self.half_life))
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class BoundedFTL(FTL):
     """What the name `bounded-ftl` stands for."""
 

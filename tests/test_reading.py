@@ -23,6 +23,7 @@ from scipy import sparse
 from scipy.io import savemat
 from sklearn import datasets
 
+import online_clustering as oc
 from online_clustering import _checks
 from online_clustering._checks import InputError
 from online_clustering._reading import as_table, read
@@ -726,3 +727,18 @@ def test_the_size_limit_counts_the_values_in_parquet_lists(read_text, monkeypatc
     content = pd.DataFrame({"x": [1.5, 2.5], "v": [[0] * 50] * 2}).to_parquet()
     monkeypatch.setattr(_checks, "MAX_VALUES", 99)
     assert "beyond the limit" in refusal(read_text, content)
+
+
+def test_compare_says_where_the_options_for_reading_go():
+    wide = pd.DataFrame({"grams": [0.5, 900, 4000], "share": [0.1, 0.3, 0.2]})
+    with pytest.warns(UserWarning, match=r"(?s)scale='standard'.*oc\.read"):
+        oc.compare("ftl", wide, oc.KMeansLoss(1))
+    with pytest.raises(oc.InputError, match=r"(?s)drop_incomplete=True.*oc\.read"):
+        oc.compare("ftl", wide.where(wide != 900), oc.KMeansLoss(1))
+
+
+def test_a_table_is_taken_for_its_points():
+    table = oc.read(pd.DataFrame({"name": list("abc"), "x": [0.0, 2, 7]}))
+    assert oc.OnlineKMeans(1).fit(table).cluster_centers_.tolist() == [[3]]
+    np.array(table)[:] = 0
+    assert table.points.sum() == 9

@@ -22,6 +22,8 @@ from ..learners.adapters import ForeignLearner
 from ..models import as_box
 from ..streams import ForeignStream, Rows, Shuffled
 
+READING = "To set options for reading, pass oc.read(data, ...) as the data."
+
 
 class Setup(NamedTuple):
     source: Source
@@ -72,7 +74,7 @@ def warn_if_idle(name: str, opening_rounds: int, game: Game) -> list[str]:
     if 2 * idle <= own or idle <= 0:
         return []
     note = f"{name} had no model in {idle:,} of its {own:,} rounds, and was charged the opening."
-    return [warn(f"{note} Its regret says little: see its settings, or play longer.")]
+    return [warn(f"{note} Its regret says little: see why `predict` gave None, or play longer.")]
 
 
 def as_data(data: Any) -> Source | Table:
@@ -89,9 +91,13 @@ def as_data(data: Any) -> Source | Table:
     is_frame = hasattr(data, "shape")  # which has a method `sample` too
     if not is_frame and (hasattr(data, "draw") or hasattr(data, "sample")):
         return ForeignStream(data)
-    table = as_table(data)
+    try:
+        table = as_table(data)
+    except InputError as error:
+        error.add_note(READING)
+        raise
     if table.left_out or table.warnings:
-        warn(str(table))
+        warn(f"{table}\n{READING}")
     return table
 
 

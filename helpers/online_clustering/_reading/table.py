@@ -53,6 +53,9 @@ class Table:
     name: str
     scale: str | None = None
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.array(self.points, dtype) if copy else np.asarray(self.points, dtype)
+
     def __str__(self) -> str:
         rows, width = self.points.shape
         size = f"{_count(rows, 'row')}, {_count(width, 'column')}"
@@ -270,7 +273,9 @@ def _first_flaw(sheet: Sheet, used: Columns, finite: np.ndarray) -> str:
     name = list(used)[position]
     cell = dict(used[name].quotes.values()).get(row, str(used[name].values[row]))
     problem = f"{cell[:40]!r} is not a finite number" if cell else "the cell is empty"
-    cure = f"Mend it, drop such rows with {DROP}" if finite.all(1).any() else "Every row is flawed"
+    cure = f"Mend it, drop such rows with {DROP}"
+    if not finite.all(1).any():
+        cure = "Every row is flawed. Mend them"
     cure += f", or leave the column out with {COLUMNS}"
     if row == 0 and sheet.may_start_with_names:
         cure += f"; if this line names the columns, use {HEADER}"

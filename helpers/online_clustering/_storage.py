@@ -172,7 +172,9 @@ def _land(folder: Path) -> None:
 
 def load(folder: Path) -> tuple[Settings, list[Run]]:
     if not (folder / MANIFEST).is_file():
-        raise InputError(f"{folder} holds no saved result: {MANIFEST} is missing")
+        inner = min(folder.glob(f"*/{MANIFEST}"), default=None)
+        hint = f", but {inner.parent} holds one" if inner else ""
+        raise InputError(f"{folder} holds no saved result: {MANIFEST} is missing{hint}")
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         is_newer = manifest["format_version"] > FORMAT_VERSION

@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
 import pandas as pd
@@ -143,3 +144,36 @@ def test_against_and_window(capsys):
     said = capsys.readouterr().out
     assert "at least 3 seeds" in said
     assert "high" not in said
+
+
+def test_reproduce_says_that_it_passes_over_a_notebook_of_the_same_name(monkeypatch, capsys):
+    monkeypatch.setattr("online_clustering._figures.reproduce._papermill", lambda *_: 0)
+    assert main(["reproduce", "your_data"]) == 0
+    assert "papermill" not in capsys.readouterr().out
+    Path("your_data.ipynb").write_text("edited")
+    assert main(["reproduce", "your_data"]) == 0
+    assert "papermill your_data.ipynb" in capsys.readouterr().out
+
+
+def test_the_version_is_the_projects(capsys):
+    with pytest.raises(SystemExit):
+        main(["--version"])
+    version = capsys.readouterr().out.strip()
+    assert f'version = "{version}"' in (ROOT / "pyproject.toml").read_text("utf-8")
+
+
+def test_large_numbers_are_printed_alike(capsys):
+    Path("large.csv").write_text("0\n700\n1400\n3000\n")
+    assert main(["run", "large.csv", "--k", "1", "--learner", "ftrl", "--against", "ftl"]) == 0
+    assert main(["run", "large.csv", "--k", "1", "--horizon", "2"]) == 0
+    said = capsys.readouterr().out
+    assert "245,000" in said  # 700² paid, less 2 * 350²
+    assert "e+0" not in said
+
+
+def test_it_runs_from_a_source_folder_that_is_not_installed(monkeypatch):
+    def missing(name):
+        raise metadata.PackageNotFoundError(name)
+
+    monkeypatch.setattr(metadata, "distribution", missing)
+    assert last_row("three-point --horizon 5").t == 5

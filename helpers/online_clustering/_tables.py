@@ -26,7 +26,8 @@ def number(value: float, precision: int = 4, *, zeros: bool = True) -> str:
     if math.isnan(value):
         return "-"
     short = f"{value:{'#' * zeros}.{precision}g}".replace(".e", "e").removesuffix(".")
-    return f"{Decimal(short):,f}" if "e" in short and 1e-6 <= abs(value) < 1e12 else short
+    is_long = "e" in short or abs(value) >= 1e4
+    return f"{Decimal(short):,f}" if is_long and 1e-6 <= abs(value) < 1e12 else short
 
 
 def latex(cells: pd.DataFrame, *, maths: bool = False) -> str:

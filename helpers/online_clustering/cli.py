@@ -8,11 +8,12 @@ import warnings
 from pathlib import Path
 from typing import NoReturn
 
-from . import _storage
+from . import _storage, _tables
 from ._catalogue import LEARNERS, SOURCES, named
 from ._checks import InputError, one_of
 from ._figures import reproduce
 from ._files import folder_name
+from ._measure.cache import versions
 from ._measure.setup import is_file
 from ._reading import Table, read
 from .game import Source
@@ -32,10 +33,12 @@ class _Parser(argparse.ArgumentParser):
 
 def _parser() -> _Parser:
     parser = _Parser("online-clustering", description=__doc__)
+    version = versions().get("online-clustering", "not installed")
+    parser.add_argument("--version", action="version", version=version)
     commands = parser.add_subparsers(dest="command", required=True)
 
     add = commands.add_parser(
-        "reproduce", help="run notebooks; keep figures and numbers"
+        "reproduce", help="run the package's notebooks; keep figures and numbers"
     ).add_argument
     add("names", nargs="*", metavar="NOTEBOOK", help="fig1, tournament, all; default: fig1 to fig9")
     add("--quick", action="store_true", help="short horizons and few seeds")
@@ -51,7 +54,12 @@ def _parser() -> _Parser:
         help=f"a file of points (CSV, xlsx and more), or {', '.join(SOURCES)}",
     )
     add("--k", type=float, help=f"clusters; default: the stream's own, or {DEFAULT_K}")
-    add("--learner", action="append", metavar="NAME", help=f"{', '.join(LEARNERS)}; default: ftl")
+    add(
+        "--learner",
+        action="append",
+        metavar="NAME",
+        help=f"{', '.join(LEARNERS)}; default: ftl. Repeat it for several. Your own needs Python",
+    )
     add("--memory", type=float, metavar="M", help="points that bounded-ftl keeps; default: 1,000")
     add("--half-life", type=float, metavar="H", help="rounds in which bounded-ftl forgets half")
     add("--loss", choices=LOSS_NAMES, default="kmeans")
@@ -119,7 +127,7 @@ def _run(args: argparse.Namespace, heard: list[warnings.WarningMessage]) -> None
     if against:
         print(f"\nMean final regret less that of {against}, paired by seed, with its 95% interval:")
         differences = result.against(against).dropna(axis=1, how="all")
-        print(differences.to_string(float_format="{:.4g}".format, na_rep="-"))
+        print(differences.to_string(float_format=_tables.number, na_rep="-"))
     for note in dict.fromkeys(str(warning.message) for warning in heard):
         if note not in result.settings["notes"]:  # those the summary has said
             print(note)

@@ -148,6 +148,7 @@ class Result:
 
         `difference` is the mean of its final regret less the baseline's, so below 0 is better.
         `low`, `high` and `p` are from Student's t at 95%, and `wins` counts the seeds that it won.
+        A tie is no win.
 
         >>> import online_clustering as oc
         >>> learners = {"ftl": "ftl", "restless": oc.MacQueen(step=0.5)}

@@ -76,6 +76,12 @@ def reproduce(names: list[str], quick: bool, given: dict[str, str], out: Path, c
     jobs = list(zip(paths, _parameters(paths, quick, given), strict=True))
     check_target(out, [])
     out.mkdir(parents=True, exist_ok=True)
+    for path in paths:
+        if os.path.exists(path.name) and not path.samefile(path.name):
+            print(
+                f"This runs the package's {path.name}, not the one in this folder. "
+                f"For yours: papermill {path.name} out.ipynb -p out DIR"
+            )
     stop = threading.Event()
 
     def run(path: Path, values: dict[str, Any]) -> str:

@@ -21,9 +21,12 @@ MISTAKES = [
     ("0.1 *", "0.0005 *"),
 ]
 WRONG = [code.replace(*slip) for code, slip in zip(SOLUTIONS, MISTAKES, strict=True)]
+ALSO_WRONG = ["by_hand = 0", *WRONG[1:3], "odds = [-7, -7, -1]", *WRONG[4:]]
 
 
-@pytest.mark.parametrize(("answers", "verdict"), [(SOLUTIONS, "Right."), (WRONG, "Not yet.")])
+@pytest.mark.parametrize(
+    ("answers", "verdict"), [(SOLUTIONS, "Right."), (WRONG, "Not yet."), (ALSO_WRONG, "Not yet.")]
+)
 def test_every_check_gives_the_verdict(answers, verdict, capsys):
     notebook = nbformat.read(ROOT / "notebooks" / "exercises.ipynb", 4)
     blanks = [cell for cell in notebook.cells if "answer" in cell.metadata.get("tags", [])]

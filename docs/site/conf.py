@@ -32,27 +32,31 @@ html_math_renderer = "mathml"  # browsers typeset it themselves, so the site nee
 BREAK_AFTER = re.compile(
     r"&#x0(003D|003C|003E|2264|2265|2248|002B|2212|002C);"
 )  # relations, signs, commas
-SHORT = 3  # symbols, which stay on one line
+SHORT, BRACKETED = 3, 12  # symbols that stay on one line, outside brackets and inside
+DEPTH = {"&#x00028;": 1, "&#x00029;": -1}  # round brackets
 FONT = "ziamath/fonts/STIXTwoMath-Regular.ttf"  # under the SIL Open Font License
 HOW_TO_RUN = """<div class="admonition tip"><p class="admonition-title">Run this notebook</p>
 <p><a href="{name}.ipynb" download>Download {name}.ipynb</a>. In a clone of the project,
 <code>pip install ".[lab]"</code> gives all that it needs. Then open it in <code>jupyter lab</code>,
-or run <code>online-clustering reproduce {name}</code>.</p></div>"""
+or run <code>papermill {name}.ipynb out.ipynb</code>.</p></div>"""
 
 
 def breakable(latex: str, is_block: bool) -> str:
     """Browsers break no line inside MathML, so a formula is written as a run of short ones."""
     pieces = [Element("math", displaystyle=str(is_block).lower())]
+    depth = 0
     for part in convert_to_element(latex, display="block" if is_block else "inline")[0]:
         pieces[-1].append(part)
-        if len(pieces[-1]) > SHORT and BREAK_AFTER.fullmatch(part.text or ""):
+        depth += DEPTH.get(part.text or "", 0)
+        is_long = len(pieces[-1]) > (BRACKETED if depth > 0 else SHORT)
+        if is_long and BREAK_AFTER.fullmatch(part.text or ""):
             pieces.append(Element("math", pieces[0].attrib))
     return "<wbr>".join(tostring(piece, "unicode") for piece in pieces).replace("&amp;#", "&#")
 
 
 def write_maths(translator: Any, node: nodes.Element) -> None:
     is_block = isinstance(node, nodes.math_block)
-    equations = node.astext().split(r"\qquad")
+    equations = re.split(r"\\qquad|(?<=,) \\quad", node.astext())
     maths = "".join(f"<span>{breakable(each, is_block)}</span>" for each in equations)
     if "\\" in maths:  # the converter passes on what it does not know
         logging.getLogger(__name__).warning("unknown LaTeX command", location=node)
@@ -63,7 +67,8 @@ def write_maths(translator: Any, node: nodes.Element) -> None:
 
 def finish_page(app: Any, page: str, template: str, context: dict[str, Any], tree: Any) -> None:
     """A picture gets its description as a caption, and opens at full size."""
-    figure = r'<figure><a href="\3">\1</a><figcaption>\2</figcaption></figure>'
+    caption = r'<figcaption>\2 (<a href="\3">full size</a>)</figcaption>'
+    figure = rf'<figure><a href="\3">\1</a>{caption}</figure>'
     picture = r'(?:<p>)?(<img alt="([^"]*)" src="([^"]*)" />)(?:</p>)?'
     body = re.sub(picture, figure, context.get("body", ""))
     if page.startswith("notebooks/"):

@@ -109,16 +109,16 @@ def headline() -> None:
             number(mnist.regret),
             f"{published().mnist.iloc[-1]} in the paper (quoted)",
         ),
-        "Its slope against ln T, on three Gaussians": (
+        "FTL's slope against ln T, on three Gaussians": (
             number(slope.measured),
             f"{number(slope.predicted)} predicted",
         ),
-        "Its regret under an adversary": (
+        "FTL's regret under an adversary": (
             number(at(trap, "ftl").mean()),
             f"{number(at(trap, OURS).mean())} for `hedged-leaders`",
         ),
     }
-    columns = "Measured", "Beside"
+    columns = "Measured", "For comparison"
     show({k: dict(zip(columns, v, strict=True)) for k, v in rows.items()}, "In 10,000 rounds")
 
 
@@ -327,6 +327,8 @@ def duels() -> None:
 def longest() -> None:
     rows = {}
     for game, result in prefixed("long, ").items():
+        if game.endswith("one seed"):  # the first of the ten in the row before
+            continue
         rounds, label = result.settings["rounds"], "`{}`{}{}".format(*game.partition(","))
         if result.loss.name == "mixture":
             label += f", floor {result.settings['loss']['variance_floor']:g}"
@@ -343,7 +345,8 @@ def longest() -> None:
             if 100_000 in curve:
                 ratio = ratio_of_gains(results[-1], name, [6_310, 25_119, 100_000])
                 row["Ratio of gains"] = band(*ratio, digits=1)
-                assert winner(ratio) == "the learner"
+                is_plane = game in ("circle", "grid-21x21")
+                assert winner(ratio) == ("undecided" if is_plane else "the learner")
             rows[f"`{name}` under {label}"] = row
     show(dict(sorted(rows.items(), key=lambda row: "line" in row[0])), "Game")
 

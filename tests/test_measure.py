@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 import online_clustering as oc
-from online_clustering import _files
 from online_clustering._measure import cache, plan, progress
+from online_clustering._plumbing import files
 
 X = np.random.default_rng(0).random((100, 2))
 LOSS = oc.KMeansLoss(3)
@@ -144,7 +144,7 @@ def test_a_users_code_is_never_cached(runs):
 
 
 def test_a_change_of_the_packages_code_changes_every_key(tmp_path):
-    copy = shutil.copytree(_files.PACKAGE, tmp_path / "online_clustering")
+    copy = shutil.copytree(files.PACKAGE, tmp_path / "online_clustering")
     with open(copy / "_kernels" / "em.py", "a") as source:
         source.write("# edited\n")
     code = "from online_clustering._measure import cache; print(cache._CODE)"

@@ -24,8 +24,8 @@ from scipy.io import savemat
 from sklearn import datasets
 
 import online_clustering as oc
-from online_clustering import _checks
-from online_clustering._checks import InputError
+from online_clustering._plumbing import checks
+from online_clustering._plumbing.checks import InputError
 from online_clustering._reading import as_table, read
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -391,7 +391,7 @@ def test_npy(tmp_path):
 def test_the_size_limit_comes_before_parsing(read_text, tmp_path, monkeypatch):
     for source in np.broadcast_to(np.int8(0), (10**6, 10**6)), range(10**12):
         assert "beyond the limit" in refusal(read, source)
-    monkeypatch.setattr(_checks, "MAX_VALUES", 20_000)
+    monkeypatch.setattr(checks, "MAX_VALUES", 20_000)
     assert "beyond the limit" in refusal(read_text, TEXT + "1,2,3\n" + BODY * 5000)
     np.save(tmp_path / "big.npy", np.zeros((200, 200)))
     assert "beyond the limit" in refusal(read, tmp_path / "big.npy")
@@ -413,7 +413,7 @@ def test_every_format_follows_the_same_rules_and_limits(read_text, monkeypatch, 
     table = read_text(pack(content))
     assert (table.points.tolist(), table.columns, table.warnings) == (CLEAN, ("x", "y"), ())
     assert list(table.left_out) == ["id", "kind"]
-    monkeypatch.setattr(_checks, "MAX_VALUES", 10)
+    monkeypatch.setattr(checks, "MAX_VALUES", 10)
     assert "beyond the limit" in refusal(read_text, pack(content))
 
 
@@ -725,7 +725,7 @@ def test_a_sheet_of_zeros_may_pack_to_nothing(read_text, monkeypatch):
 
 def test_the_size_limit_counts_the_values_in_parquet_lists(read_text, monkeypatch):
     content = pd.DataFrame({"x": [1.5, 2.5], "v": [[0] * 50] * 2}).to_parquet()
-    monkeypatch.setattr(_checks, "MAX_VALUES", 99)
+    monkeypatch.setattr(checks, "MAX_VALUES", 99)
     assert "beyond the limit" in refusal(read_text, content)
 
 

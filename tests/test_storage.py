@@ -20,8 +20,9 @@ import pytest
 from matplotlib.figure import Figure
 
 import online_clustering as oc
-from online_clustering import _storage, notebook
-from online_clustering._files import folder_name, write_whole
+from online_clustering import notebook
+from online_clustering._plumbing.files import folder_name, write_whole
+from online_clustering._report import storage
 from online_clustering.cli import main
 
 SAVED = Path(__file__).parent / "saved"
@@ -90,7 +91,7 @@ def test_saving_refuses_to_overwrite_a_users_file(other, tmp_path, name):
 
 
 def store(result, folder, *pictures):
-    _storage.save(folder, result.settings, result.runs, dict.fromkeys(pictures, b"picture"))
+    storage.save(folder, result.settings, result.runs, dict.fromkeys(pictures, b"picture"))
 
 
 def kept(folder):
@@ -203,15 +204,15 @@ def test_simultaneous_saves_keep_every_study(small, tmp_path, monkeypatch):
 @pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
 def test_saving_needs_no_flock(small, tmp_path, monkeypatch, code):
     monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", Mock(side_effect=OSError(code, "")))
-    monkeypatch.setattr(_storage, "PATIENCE", 1)
+    monkeypatch.setattr(storage, "PATIENCE", 1)
     (tmp_path / ".result.lock").touch()  # as earlier releases left it
     assert oc.Result.load(small[0].save(tmp_path)) == small[0]
     assert oc.Study.load(oc.Study(a=small[1]).save(tmp_path)) == {"a": small[1]}
 
 
 def test_a_save_that_waits_too_long_names_the_lock(small, tmp_path, monkeypatch):
-    monkeypatch.setattr(_storage, "PATIENCE", 0.01)
-    with _storage.taking_turns(tmp_path):
+    monkeypatch.setattr(storage, "PATIENCE", 0.01)
+    with storage.taking_turns(tmp_path):
         for thing in small[0], oc.Study(a=small[0]):
             with pytest.raises(oc.InputError, match=r"another save.*delete .*\.save\.lock"):
                 thing.save(tmp_path)

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from . import adversaries, streams
 from ._catalogue import named
-from ._checks import InputError
+from ._plumbing.checks import InputError
 from ._reading import Table, read
+from ._report.result import Result
+from ._report.study import Study
 from .game import Game
 from .learners.adapters import FromRiver, FromSklearn
 from .learners.baselines import MacQueen, MiniBatch, River
@@ -19,24 +21,22 @@ from .learners.stepwise import StepwiseEM
 from .models import Box, Centres, Lottery, Mixture
 from .objectives import KMeansLoss, MixtureLoss
 from .regret import Recording, best_fit, compare, play, record, sweep
-from .result import Result
 from .slope import predicted_slope
 from .streams import Stream
-from .study import Study
 
 if TYPE_CHECKING:
+    from ._report.pictures import plot_model
+    from ._report.plots import plot_regret
     from .estimators import OnlineGaussianMixture, OnlineKMeans
     from .explorer import explore
-    from .pictures import plot_model
-    from .plots import plot_regret
 
 # matplotlib and scikit-learn take seconds to import, which workers need not pay.
 _LAZY = {
     "OnlineGaussianMixture": "estimators",
     "OnlineKMeans": "estimators",
     "explore": "explorer",
-    "plot_model": "pictures",
-    "plot_regret": "plots",
+    "plot_model": "_report.pictures",
+    "plot_regret": "_report.plots",
 }
 
 __all__ = [

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import adversaries, streams
-from ._checks import one_of
+from ._plumbing.checks import one_of
 from .game import Learner, Source
 from .learners import baselines, experts, hedged, leaders, line_hedge, refit, stepwise
 

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._afresh import afresh
-from ._checks import Floats, InputError, as_points, check_size, whole
 from ._kernels.ties import TIE
-from ._seeds import generators
+from ._plumbing.afresh import afresh
+from ._plumbing.checks import Floats, InputError, as_points, check_size, whole
+from ._plumbing.seeds import generators
 from .game import Source, Supply
 from .models import Box, Clustering, Mixture, Model
 

@@ -8,14 +8,14 @@ import warnings
 from pathlib import Path
 from typing import NoReturn
 
-from . import _storage, _tables
 from ._catalogue import LEARNERS, SOURCES, named
-from ._checks import InputError, one_of
 from ._figures import reproduce
-from ._files import folder_name
 from ._measure.cache import versions
 from ._measure.setup import is_file
+from ._plumbing.checks import InputError, one_of
+from ._plumbing.files import folder_name
 from ._reading import Table, read
+from ._report import storage, tables
 from .game import Source
 from .learners.leaders import BoundedFTL
 from .objectives import LOSS_NAMES, loss_named
@@ -89,7 +89,7 @@ def _parser() -> _Parser:
 
 
 def _run(args: argparse.Namespace, heard: list[warnings.WarningMessage]) -> None:
-    from .plots import panels, plot_regret, render
+    from ._report.plots import panels, plot_regret, render
 
     options = {name: value for name in READING if (value := getattr(args, name)) is not None}
     data: Table | Source
@@ -104,7 +104,7 @@ def _run(args: argparse.Namespace, heard: list[warnings.WarningMessage]) -> None
         own_k = data.k
     k = args.k if args.k is not None else own_k or DEFAULT_K
     out = args.out or Path("results", folder_name(Path(data.name).stem))
-    _storage.check_target(out, [_storage.MANIFEST, *_storage.TABLES, *FIGURES])
+    storage.check_target(out, [storage.MANIFEST, *storage.TABLES, *FIGURES])
     learners = [name.lower() for name in args.learner or ["ftl"]]
     against = args.against and one_of("learner", args.against, LEARNERS)
     if against and not set(learners) - {against}:
@@ -127,7 +127,7 @@ def _run(args: argparse.Namespace, heard: list[warnings.WarningMessage]) -> None
     if against:
         print(f"\nMean final regret less that of {against}, paired by seed, with its 95% interval:")
         differences = result.against(against).dropna(axis=1, how="all")
-        print(differences.to_string(float_format=_tables.number, na_rep="-"))
+        print(differences.to_string(float_format=tables.number, na_rep="-"))
     for note in dict.fromkeys(str(warning.message) for warning in heard):
         if note not in result.settings["notes"]:  # those the summary has said
             print(note)
@@ -137,7 +137,7 @@ def _run(args: argparse.Namespace, heard: list[warnings.WarningMessage]) -> None
     if against:
         plot_regret(result, axes[2], against=against, legend=False)
     pictures = {name: render(figure, name.partition(".")[2]) for name in FIGURES}
-    _storage.save(out, result.settings, result.runs, pictures)
+    storage.save(out, result.settings, result.runs, pictures)
     print(f"Saved in {out}")
 
 

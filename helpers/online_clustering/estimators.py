@@ -19,9 +19,18 @@ from sklearn.base import (
 )
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from ._checks import Floats, InputError, Ints, as_points, check_size, one_of, positive, whole
 from ._kernels import spectra
 from ._kernels.hartigan import squared_distances
+from ._plumbing.checks import (
+    Floats,
+    InputError,
+    Ints,
+    as_points,
+    check_size,
+    one_of,
+    positive,
+    whole,
+)
 from ._search.families import Family, KMeansFamily, MixtureFamily
 from ._search.summary import SummaryTracker, checked_limits
 from ._search.tracker import Tracker

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from ._catalogue import ADVERSARIES, LEARNERS, STREAMS, named
-from ._checks import whole
 from ._measure.progress import watcher
 from ._measure.setup import as_data, set_up
+from ._plumbing.checks import whole
 from ._reading import Table
+from ._report.pictures import plot_model
+from ._report.plots import panels, plot_regret, render
 from .objectives import LOSS_NAMES, loss_named
-from .pictures import plot_model
-from .plots import panels, plot_regret, render
 from .regret import compare, record
 
 FRAMES = 120

@@ -10,8 +10,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._checks import Floats, InputError, Ints, adds_to_one
 from ._kernels import em, hartigan, spectra
+from ._plumbing.checks import Floats, InputError, Ints, adds_to_one
 
 LOG_2PI = math.log(2 * math.pi)
 

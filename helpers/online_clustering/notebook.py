@@ -8,16 +8,16 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from . import _catalogue
-from ._checks import one_of
 from ._figures.claims import check_drawn, checking
 from ._figures.panels import floor_panels, floor_table, gain_panels, growth_table
 from ._figures.parameters import coerce, injected
-from ._files import folder_name, shipped, write_whole
-from ._statistics import fit_growth, interval
-from ._storage import as_csv
-from ._tables import number
-from .plots import render, use_theme
-from .result import Result
+from ._plumbing.checks import one_of
+from ._plumbing.files import folder_name, shipped, write_whole
+from ._report.plots import render, use_theme
+from ._report.result import Result
+from ._report.statistics import fit_growth, interval
+from ._report.storage import as_csv
+from ._report.tables import number
 
 __all__ = [
     "begin",

@@ -7,9 +7,17 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from ._checks import MAX_MAGNITUDE, Floats, InputError, adds_to_one, one_of, positive, whole
 from ._kernels import spectra
 from ._kernels.em import Rules
+from ._plumbing.checks import (
+    MAX_MAGNITUDE,
+    Floats,
+    InputError,
+    adds_to_one,
+    one_of,
+    positive,
+    whole,
+)
 from ._search.families import Family, KMeansFamily, MixtureFamily
 from ._search.full import FullFamily
 from .game import Loss, Source

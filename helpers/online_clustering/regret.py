@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from ._checks import Floats, InputError, Ints
 from ._measure.comparator import best_fits
 from ._measure.past import checked_rounds, checked_yardstick, log_rounds, rounds_of
 from ._measure.plan import Plan, carry_out
 from ._measure.progress import progress
 from ._measure.runs import STOPS, same_arithmetic
 from ._measure.setup import Setup, as_data, as_learner, name_of, set_up, warn_if_idle
-from ._seeds import generators
+from ._plumbing.checks import Floats, InputError, Ints
+from ._plumbing.seeds import generators
+from ._report.result import Result
+from ._report.study import Study
 from .game import Loss, Match
 from .models import Clustering, Model
-from .result import Result
-from .study import Study
 
 
 @dataclass(frozen=True, eq=False)

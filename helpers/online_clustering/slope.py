@@ -14,9 +14,9 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotri
 from scipy.spatial.distance import cdist
 
-from ._checks import Floats, InputError, Ints
 from ._measure.runs import same_arithmetic
 from ._measure.setup import set_up, warn
+from ._plumbing.checks import Floats, InputError, Ints
 from .game import DEFAULT_HORIZON, Loss
 from .models import Centres, Clustering, Mixture
 from .objectives import MixtureLoss

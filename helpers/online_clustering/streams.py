@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._afresh import afresh
-from ._checks import Floats, InputError, Ints, as_points, one_of, positive
+from ._plumbing.afresh import afresh
+from ._plumbing.checks import Floats, InputError, Ints, as_points, one_of, positive
+from ._plumbing.seeds import generators
 from ._reading import mnist as mnist_files
-from ._seeds import generators
 from .game import Source, Supply
 from .models import Box, as_box
 

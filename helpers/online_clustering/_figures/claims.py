@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..result import Result
+from .._report.result import Result
 
 CHECKING = "Checking the verdict against this run."
 NOT_CHECKING = "The verdict is for the default parameters, so this run does not check it."

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from .._statistics import LEAST_SEEDS
+from .._report.pictures import plot_model
+from .._report.plots import STREAM_LOOKS, line_style, plot_regret
+from .._report.result import GROWTH_START, Result
+from .._report.statistics import LEAST_SEEDS
 from ..models import Model
-from ..pictures import plot_model
-from ..plots import STREAM_LOOKS, line_style, plot_regret
-from ..result import GROWTH_START, Result
 
 EARLY = 316  # rounds: half-way from 10 to 10,000 on a logarithmic axis
 

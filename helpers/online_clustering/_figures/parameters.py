@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterable
 
-from .._checks import InputError, one_of
+from .._plumbing.checks import InputError, one_of
 
 Scalar = bool | int | float | str
 _YES, _NO = ("true", "yes", "1"), ("false", "no", "0")

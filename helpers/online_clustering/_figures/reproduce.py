@@ -17,12 +17,12 @@ from typing import Any
 import psutil
 from tqdm import tqdm
 
-from .._checks import InputError, one_of
-from .._files import shipped, write_whole
 from .._measure.cache import CACHE_VARIABLE
 from .._measure.progress import PROGRESS_VARIABLE
-from .._storage import check_target
-from ..result import Result
+from .._plumbing.checks import InputError, one_of
+from .._plumbing.files import shipped, write_whole
+from .._report.result import Result
+from .._report.storage import check_target
 from .parameters import coerce, defaults_of, known
 
 MANUAL = "online-clustering-docs"  # in a user's folder, which may have docs of its own

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._checks import Floats
+from .._plumbing.checks import Floats
 from .jit import Clumps, Rounds, inlined, kernel
 from .ties import WORTH_MOVING
 

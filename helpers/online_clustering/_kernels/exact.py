@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._checks import Floats, Ints
+from .._plumbing.checks import Floats, Ints
 from .jit import inlined, kernel
 from .ties import TIE
 

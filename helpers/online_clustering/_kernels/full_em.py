@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._checks import Floats
+from .._plumbing.checks import Floats
 from .em import NEGLIGIBLE, Rules
 from .jit import Clumps, Rounds, kernel
 from .spectra import ROUNDING

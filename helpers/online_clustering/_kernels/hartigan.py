@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._checks import Floats, Ints
+from .._plumbing.checks import Floats, Ints
 from .jit import Rounds, inlined, kernel
 from .ties import WORTH_MOVING
 

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numba
 
-from .._checks import Floats, Ints
+from .._plumbing.checks import Floats, Ints
 
 # Rounds to absorb: each one's atom, its weight, and the cost below which to stop after it.
 Rounds = tuple[Ints, Floats, Floats]

@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from .._checks import Floats, Ints
+from .._plumbing.checks import Floats, Ints
 from .jit import kernel
 
 NEGLIGIBLE = 1e-13  # an edge with no greater chance is left out of the list of paths

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._checks import Floats
+from .._plumbing.checks import Floats
 
 # A matrix holds its least eigenvalue only to this share of its greatest. Clipping that much above
 # the floor keeps rounding from taking it below.

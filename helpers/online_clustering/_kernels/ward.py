@@ -4,7 +4,7 @@ import heapq
 
 import numpy as np
 
-from .._checks import Floats, Ints
+from .._plumbing.checks import Floats, Ints
 from .jit import inlined, kernel
 
 

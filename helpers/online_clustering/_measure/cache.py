@@ -11,7 +11,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from .._files import PACKAGE, user_cache, write_whole
+from .._plumbing.files import PACKAGE, user_cache, write_whole
 from .runs import Output
 
 CACHE_VARIABLE = "ONLINE_CLUSTERING_CACHE"  # a folder, or "off"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._checks import Floats, Ints
+from .._plumbing.checks import Floats, Ints
 from .._search import starts
 from .._search.atoms import Atoms
 from .._search.search import Search

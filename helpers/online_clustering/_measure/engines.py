@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from .._afresh import for_worker, unpacked
-from .._checks import InputError
+from .._plumbing.afresh import for_worker, unpacked
+from .._plumbing.checks import InputError
 from . import cache
 from .comparator import Tick
 from .progress import progress

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._checks import Floats, InputError, Ints, positive, whole
+from .._plumbing.checks import Floats, InputError, Ints, positive, whole
 from .._search.atoms import Atoms
 from ..models import Model
 

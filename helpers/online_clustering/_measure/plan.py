@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._catalogue import BUILT_IN
-from .._checks import InputError, whole
+from .._plumbing.checks import InputError, whole
 from ..game import Learner, Loss
 from . import cache
 from .engines import Task, execute

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from .._checks import Floats
+from .._plumbing.checks import Floats
 
 PROGRESS_VARIABLE = "ONLINE_CLUSTERING_PROGRESS"  # "off" hides the bar
 DELAY, REFRESH = 2.0, 0.25  # seconds

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
-from .._checks import Floats, InputError, Ints
+from .._plumbing.checks import Floats, InputError, Ints
 
 SAME_ORDER = 'Every seed plays the same order. For bands, use order "shuffle".'
 

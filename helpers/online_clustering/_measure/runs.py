@@ -12,8 +12,8 @@ import numpy as np
 from numba.core import event
 from threadpoolctl import ThreadpoolController
 
-from .._checks import Floats, Ints
-from .._seeds import generators
+from .._plumbing.checks import Floats, Ints
+from .._plumbing.seeds import generators
 from ..game import Game, Learner, Match, Player, Source
 from .comparator import Tick, best_fits
 from .past import Past, Yardstick, log_rounds, rounds_of

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._afresh import afresh
 from .._catalogue import BUILT_IN, LEARNERS, SOURCES, named
-from .._checks import MAX_VALUES, InputError, one_of
-from .._files import PACKAGE
+from .._plumbing.afresh import afresh
+from .._plumbing.checks import MAX_VALUES, InputError, one_of
+from .._plumbing.files import PACKAGE
 from .._reading import Table, as_table
 from ..adversaries import ForeignAdversary
 from ..game import Game, Learner, Loss, Source

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._checks import Floats, InputError, check_size
+from .._plumbing.checks import Floats, InputError, check_size
 
 MOST_COLUMNS = 1_000_000  # each costs a kilobyte, however short it is
 GAP = re.compile(r"(?i)|[-?.]|n/?a|<na>|nat|null|none|[+-]?(nan|inf|infinity)|#n/a|#[a-z/0]+[!?]")

@@ -7,7 +7,7 @@ from itertools import takewhile
 import numpy as np
 import pandas as pd
 
-from .._checks import Floats
+from .._plumbing.checks import Floats
 from .cells import Column, Sheet
 
 SWAMPS = 10  # ten times the range is a hundred times the squared distance

@@ -20,7 +20,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import load_npz
 
-from .._checks import InputError
+from .._plumbing.checks import InputError
 from .cells import Column, Options, Sheet, check_shape, is_number
 from .frames import from_memory
 from .layout import Row

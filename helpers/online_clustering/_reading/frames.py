@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from .._checks import InputError, as_points
+from .._plumbing.checks import InputError, as_points
 from .cells import Column, Options, Sheet, check_shape
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from statistics import mode
 from typing import NamedTuple
 
-from .._checks import InputError
+from .._plumbing.checks import InputError
 from .cells import GAP, NUMBER, VECTOR, Options, check_shape, is_number, is_word
 
 SEPARATORS = "\t;|, "  # ties go to the earlier, which is the less likely to occur inside a cell

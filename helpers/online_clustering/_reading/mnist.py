@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from .._checks import InputError
-from .._files import shipped, user_cache
+from .._plumbing.checks import InputError
+from .._plumbing.files import shipped, user_cache
 
 FOLDER_VARIABLE = "ONLINE_CLUSTERING_MNIST"
 MIRROR = "https://storage.googleapis.com/cvdf-datasets/mnist/"

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from .._checks import Floats, InputError, as_points, one_of
+from .._plumbing.checks import Floats, InputError, as_points, one_of
 from . import doubts
 from .cells import Column, Options, Sheet, check_shape
 from .formats import from_file

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TextIO
 
-from .._checks import InputError
+from .._plumbing.checks import InputError
 from .cells import Column, Options, Sheet, check_shape
 from .layout import COMMENT, NOT_A_TABLE, SEPARATOR, Layout, Row, find_layout, split
 

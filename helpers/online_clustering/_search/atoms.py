@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from .._checks import Floats, Ints, check_size
 from .._kernels.jit import Clumps
+from .._plumbing.checks import Floats, Ints, check_size
 from .sketch import Sketch
 
 FEW = 64  # up to this many distinct points, the search is thorough in every round

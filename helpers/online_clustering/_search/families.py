@@ -9,9 +9,9 @@ from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .._checks import Floats, Ints
 from .._kernels import em, exact, hartigan
 from .._kernels.jit import Rounds
+from .._plumbing.checks import Floats, Ints
 from ..models import Centres, Clustering, Mixture
 from .atoms import Atoms
 from .sketch import RANK

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Floats, Ints
 from .._kernels import full_em, spectra
 from .._kernels.em import Rules
 from .._kernels.jit import Rounds
+from .._plumbing.checks import Floats, Ints
 from ..models import Mixture
 from .atoms import Atoms
 from .families import MixtureFamily, padded

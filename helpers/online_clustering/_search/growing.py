@@ -11,9 +11,9 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from .._checks import Floats, Ints
 from .._kernels.hartigan import closest, squared_distances
 from .._kernels.ties import TIE
+from .._plumbing.checks import Floats, Ints
 from ..models import Clustering
 from .families import Effort, Family, Pool, joined
 from .search import FEW_BREADTH

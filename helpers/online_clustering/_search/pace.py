@@ -9,8 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .._checks import Floats, Ints
 from .._kernels.ties import WORTH_MOVING
+from .._plumbing.checks import Floats, Ints
 from ..models import Clustering
 
 # Gains are in units of `Pace.slope`, so one set of numbers serves every loss and scale.

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._checks import Floats, Ints
+from .._plumbing.checks import Floats, Ints
 from ..models import Mixture
 from .atoms import Atoms
 from .families import LEAST_COLUMNS

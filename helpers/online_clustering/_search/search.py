@@ -6,9 +6,9 @@ from itertools import islice
 
 import numpy as np
 
-from .._checks import Ints
 from .._kernels.hartigan import Partitions
 from .._kernels.ties import NEW_OPTIMUM, TIE
+from .._plumbing.checks import Ints
 from ..models import Mixture
 from . import starts
 from .atoms import Atoms

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._checks import Floats
 from .._kernels.hartigan import BLOCK, squared_distances
+from .._plumbing.checks import Floats
 
 RANK = 64  # directions kept
 LEAST = 3 * RANK  # with fewer columns or points, a sketch saves nothing

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .._checks import Floats, Ints
 from .._kernels import hartigan
 from .._kernels.jit import kernel
 from .._kernels.ties import TIE, WORTH_MOVING
+from .._plumbing.checks import Floats, Ints
 from .atoms import Atoms
 
 SAMPLE = 512  # enough atoms to seed from, or to tell two clusterings apart

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from .._checks import Floats, InputError, Ints, positive, whole
 from .._kernels import ward
+from .._plumbing.checks import Floats, InputError, Ints, positive, whole
 from .families import Family
 from .tracker import Block, Tracker
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._checks import Floats, Ints
+from .._plumbing.checks import Floats, Ints
 from ..models import Clustering
 from .atoms import Atoms
 from .families import Effort, Family

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from .._checks import Floats, InputError, one_of
+from .._plumbing.checks import Floats, InputError, one_of
 from ..game import Game, Learner, Player
 from ..models import Centres, Lottery
 from ..objectives import KMeansLoss

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._checks import Floats
 from .._kernels.jit import kernel
 from .._kernels.ties import TIE
+from .._plumbing.checks import Floats
 from .._search.growing import GrowingTracker
 from .._search.tracker import Block
 from ..game import Game, Learner, Player

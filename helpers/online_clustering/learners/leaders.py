@@ -6,8 +6,8 @@ from typing import cast
 
 import numpy as np
 
-from .._checks import Floats, positive, whole
 from .._kernels.hartigan import Partitions, squared_distances
+from .._plumbing.checks import Floats, positive, whole
 from .._search.starts import nearest
 from .._search.summary import SummaryTracker, checked_limits
 from .._search.tracker import Block, Tracker

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._checks import Floats, InputError
 from .._kernels import paths
+from .._plumbing.checks import Floats, InputError
 from ..game import Game, Learner, Player
 from ..models import Centres, Lottery
 from ..objectives import KMeansLoss

@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from .._checks import Floats
+from .._plumbing.checks import Floats
 from .._search.tracker import Block, Tracker
 from ..game import Game, Player
 from ..models import Lottery

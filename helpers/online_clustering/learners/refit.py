@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import Floats, one_of, positive, whole
+from .._plumbing.checks import Floats, one_of, positive, whole
 from ..game import Game, Learner, Player
 from ..models import Centres, Clustering, Mixture
 from ..objectives import KMeansLoss, MixtureLoss

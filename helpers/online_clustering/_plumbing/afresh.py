@@ -22,7 +22,7 @@ from typing import Any, Protocol, TypeVar
 import cloudpickle
 import numpy as np
 
-from ._checks import InputError
+from .checks import InputError
 
 T = TypeVar("T")
 

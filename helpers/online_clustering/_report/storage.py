@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 from filelock import SoftFileLock, Timeout
 
-from ._checks import InputError
-from ._measure.records import Run, Settings
+from .._measure.records import Run, Settings
+from .._plumbing.checks import InputError
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._checks import whole
+from .checks import whole
 
 
 class Generators(NamedTuple):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._checks import Floats, Ints
+from .._plumbing.checks import Floats, Ints
 
 LEAST_SEEDS = 3  # two give an interval too, but it is 25 standard errors wide
 LEAST_ROUNDS = 4  # to fit three parameters

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from . import _statistics, _storage, _tables
-from ._checks import InputError, one_of, whole
-from ._files import folder_name, write_whole
+from .._plumbing.checks import InputError, one_of, whole
+from .._plumbing.files import folder_name, write_whole
+from . import statistics, storage, tables
 from .result import Result
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ INDEX = "study.json"
 FORMAT_VERSION = 1
 CAPTION = (
     "Median final regret. Marked: the least, and those that a paired rank test does not tell "
-    f"apart from it. A game with fewer than {_statistics.LEAST_SEEDS} different seeds has no marks."
+    f"apart from it. A game with fewer than {statistics.LEAST_SEEDS} different seeds has no marks."
 )
 
 
@@ -56,10 +56,10 @@ class Study(dict[Any, Result]):
         marks = pd.DataFrame(False, table.index, table.columns)
         for column, result in enumerate(self.values()):
             final = np.column_stack([result.curves(name)[1][:, -1] for name in result.learners])
-            if np.isfinite(_statistics.interval(final).low).any():
+            if np.isfinite(statistics.interval(final).low).any():
                 least = result.learners.index(table.iloc[:, column].idxmin())
                 rows = table.index.get_indexer(result.learners)
-                marks.iloc[rows, column] = _statistics.not_told_apart(final, least)
+                marks.iloc[rows, column] = statistics.not_told_apart(final, least)
         return marks
 
     def against(self, baseline: str) -> pd.DataFrame:
@@ -71,14 +71,14 @@ class Study(dict[Any, Result]):
         >>> study.against("ftl").index.tolist()
         [(2, 'macqueen'), (3, 'macqueen')]
         """
-        tables = {
+        parts = {
             label: result.against(baseline).reset_index()
             for label, result in self.items()
             if baseline in result.learners and len(result.learners) > 1
         }
-        if not tables:
+        if not parts:
             raise InputError(f"in no game did {baseline!r} play against another learner")
-        return _stacked(tables).set_index(["game", "learner"])
+        return _stacked(parts).set_index(["game", "learner"])
 
     def to_frame(self, own_loss: bool = False) -> pd.DataFrame:
         """`Result.to_frame` with `own_loss`, for all games. The column `game` has their labels."""
@@ -99,9 +99,9 @@ class Study(dict[Any, Result]):
         With `maths`, what stands between dollar signs is typeset.
         """
         precision = whole("precision", precision)
-        cells = self.summary(statistic).map(_tables.latex_number, precision=precision)
+        cells = self.summary(statistic).map(tables.latex_number, precision=precision)
         cells = cells.mask(self.best(statistic), r"\textbf{\boldmath" + cells + "}")
-        return _tables.latex(cells.rename_axis(index=None, columns=None), maths=maths)
+        return tables.latex(cells.rename_axis(index=None, columns=None), maths=maths)
 
     def plot(self, *, columns: int = 3, **options: Any) -> "Figure":
         """A panel for each game, `columns` to a row. The `options` are those of `plot_regret`."""
@@ -112,8 +112,8 @@ class Study(dict[Any, Result]):
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write each result into a folder of its own under `folder`, and then their index."""
         root = Path(folder).expanduser()
-        _storage.check_target(root, [])
-        with _storage.taking_turns(root):
+        storage.check_target(root, [])
+        with storage.taking_turns(root):
             if (root / INDEX).exists():
                 _index(root / INDEX)  # refuses a file of the user's
             games = []
@@ -138,7 +138,7 @@ class Study(dict[Any, Result]):
         return cls({label: _result(path.parent / name, seal) for label, name, seal in games})
 
     def _cells(self) -> pd.DataFrame:
-        return self.summary().map(_tables.number)
+        return self.summary().map(tables.number)
 
     def __repr__(self) -> str:
         if not self:
@@ -149,12 +149,12 @@ class Study(dict[Any, Result]):
         cells = self._cells()
         cells = cells.mask(self.best(), "<b>" + cells + "</b>")
         cells = cells.rename(index=html.escape, columns=lambda label: html.escape(str(label)))
-        return _tables.captioned([CAPTION], cells.to_html(escape=False))
+        return tables.captioned([CAPTION], cells.to_html(escape=False))
 
 
-def _stacked(tables: dict[Any, pd.DataFrame]) -> pd.DataFrame:
-    stack = pd.concat(tables.values(), ignore_index=True)
-    stack.insert(0, "game", [label for label, table in tables.items() for _ in table.index])
+def _stacked(parts: dict[Any, pd.DataFrame]) -> pd.DataFrame:
+    stack = pd.concat(parts.values(), ignore_index=True)
+    stack.insert(0, "game", [label for label, table in parts.items() for _ in table.index])
     return stack
 
 
@@ -169,7 +169,7 @@ def _result(place: Path, checksum: str) -> Result:
         result = Result.load(place)
         if _checksum(place) == checksum:
             return result
-    for earlier in (place / _storage.EARLIER).glob("*"):
+    for earlier in (place / storage.EARLIER).glob("*"):
         if _checksum(earlier) == checksum:
             return Result.load(earlier)
     raise InputError(f"{place} no longer holds the result that the study saved there")
@@ -177,7 +177,7 @@ def _result(place: Path, checksum: str) -> Result:
 
 def _checksum(place: Path) -> str | None:
     try:
-        return json.loads((place / _storage.MANIFEST).read_bytes())["checksum"]
+        return json.loads((place / storage.MANIFEST).read_bytes())["checksum"]
     except (OSError, ValueError, KeyError, TypeError):
         return None
 

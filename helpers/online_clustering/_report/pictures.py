@@ -9,9 +9,9 @@ from matplotlib.patches import Ellipse
 from numpy.typing import ArrayLike
 from sklearn.utils.extmath import randomized_svd
 
-from ._checks import Floats, InputError, as_points, whole
-from ._reading import Table, as_table
-from .models import Centres, Clustering, Model
+from .._plumbing.checks import Floats, InputError, as_points, whole
+from .._reading import Table, as_table
+from ..models import Centres, Clustering, Model
 from .plots import PALETTE, axes_or_new
 
 PIXELS = 64, 784  # the columns of the digits and of MNIST

@@ -10,7 +10,7 @@ from pathlib import Path
 import platformdirs
 from pathvalidate import sanitize_filename
 
-PACKAGE = Path(__file__).parent
+PACKAGE = Path(__file__).parents[1]
 ABANDONED = 60  # seconds untouched: a living writer renames its scratch file at once
 LONGEST_NAME = 100  # bytes: Windows allows a whole path 260 characters
 

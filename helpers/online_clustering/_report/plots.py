@@ -16,8 +16,8 @@ from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
-from . import _statistics
-from ._checks import Floats, InputError, Ints
+from .._plumbing.checks import Floats, InputError, Ints
+from . import statistics
 from .result import Result
 
 PALETTE = [sns.color_palette("colorblind")[i] for i in (0, 1, 2, 3, 4, 9, 5, 7, 6, 8)]
@@ -186,8 +186,8 @@ def _band(result: Result, name: str, against: str | None, per_round: bool) -> tu
         played = t - result.settings.get("after_opening", 0)
         t, regret = t[played > 0], regret[:, played > 0] / played[played > 0]
     if against is None:
-        return t, _statistics.quantiles(regret, [0.05, 0.5, 0.95])
-    mean, low, high, _ = _statistics.interval(regret)
+        return t, statistics.quantiles(regret, [0.05, 0.5, 0.95])
+    mean, low, high, _ = statistics.interval(regret)
     return t, np.array([low, mean, high])
 
 

@@ -9,13 +9,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from . import _statistics, _storage, _tables
-from ._checks import Floats, InputError, Ints, whole
-from ._measure.past import Yardstick, log_rounds
-from ._measure.records import Run, Settings, merged
-from ._measure.setup import warn
-from .game import Loss
-from .objectives import loss_saved
+from .._measure.past import Yardstick, log_rounds
+from .._measure.records import Run, Settings, merged
+from .._measure.setup import warn
+from .._plumbing.checks import Floats, InputError, Ints, whole
+from ..game import Loss
+from ..objectives import loss_saved
+from . import statistics, storage, tables
 
 GROWTH_START = 100  # earlier rounds are mostly the opening and its aftermath
 HEADINGS = {
@@ -86,7 +86,7 @@ class Result:
 
     def to_frame(self, own_loss: bool = False) -> pd.DataFrame:
         """A row for each learner, seed and round. `own_loss` adds the learner's own fit's cost."""
-        frame = _storage.tidy(self.runs)
+        frame = storage.tidy(self.runs)
         return frame if own_loss else frame.drop(columns="own_loss")
 
     def bands(self) -> pd.DataFrame:
@@ -94,7 +94,7 @@ class Result:
         parts = []
         for name in self.learners:
             t, regret = self.curves(name)
-            low, median, high = _statistics.quantiles(regret, [0.05, 0.5, 0.95])
+            low, median, high = statistics.quantiles(regret, [0.05, 0.5, 0.95])
             parts.append({"learner": name, "t": t, "low": low, "median": median, "high": high})
         return pd.concat(map(pd.DataFrame, parts), ignore_index=True)
 
@@ -115,10 +115,10 @@ class Result:
         rows = {}
         for name in self.learners:
             t, regret = self._late(name, whole("start", start))
-            slope, exponent, _ = _statistics.fit_growth(t, regret.mean(axis=0))
+            slope, exponent, _ = statistics.fit_growth(t, regret.mean(axis=0))
             rows[name] = {"slope": slope, "exponent": np.round(exponent, 2) + 0.0}
             if intervals:
-                _, low, high, _ = _statistics.growth_intervals(t, regret)
+                _, low, high, _ = statistics.growth_intervals(t, regret)
                 rows[name] |= {"slope_low": low[0], "slope_high": high[0]}
                 rows[name] |= {"exponent_low": low[1], "exponent_high": high[1]}
         table = pd.DataFrame(rows).T.rename_axis("learner")
@@ -161,7 +161,7 @@ class Result:
         if others.empty:
             raise InputError(f"there is no other learner to set against {baseline!r}")
         final = np.column_stack([self.curves(name, baseline)[1][:, -1] for name in others])
-        mean, low, high, p = _statistics.interval(final)
+        mean, low, high, p = statistics.interval(final)
         self._explain(others[np.isnan(low)])
         columns = {"difference": mean, "low": low, "high": high, "wins": (final < 0).sum(axis=0)}
         return pd.DataFrame(columns | {"p": p}, others)
@@ -198,17 +198,17 @@ class Result:
         Names are escaped. With `maths`, what stands between dollar signs is typeset.
         """
         table = self._labelled().drop(columns=HEADINGS["opening_rounds"])
-        cells = table.map(_tables.latex_number, precision=whole("precision", precision))
-        return _tables.latex(cells.rename_axis(None), maths=maths)
+        cells = table.map(tables.latex_number, precision=whole("precision", precision))
+        return tables.latex(cells.rename_axis(None), maths=maths)
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write the result into `folder`. A result that is there already moves to `earlier/`."""
-        return _storage.save(Path(folder).expanduser(), self._settings, self.runs)
+        return storage.save(Path(folder).expanduser(), self._settings, self.runs)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
         """The result that `save` or the command line wrote into `folder`."""
-        return cls(*_storage.load(Path(folder).expanduser()))
+        return cls(*storage.load(Path(folder).expanduser()))
 
     def _late(self, name: str, start: int) -> tuple[Ints, Floats]:
         """The curves at log-spaced rounds from `start` on, so that every decade weighs the same."""
@@ -218,7 +218,7 @@ class Result:
 
     def _explain(self, without_interval: pd.Index) -> None:
         count = len(self._settings["seeds"])
-        least = _statistics.LEAST_SEEDS
+        least = statistics.LEAST_SEEDS
         why = f"it needs at least {least} seeds, and this result has {count}"
         if count >= least:
             why = 'the seeds all agree, or regret is infinite. To vary them, use order "shuffle"'
@@ -247,7 +247,7 @@ class Result:
         lines += [f"{name} did not play: {reason}" for name, reason in self.skipped.items()]
         for name in self.learners:
             t, regret = self._late(name, GROWTH_START)
-            if flag := _statistics.fit_growth(t, regret.mean(axis=0)).flag:
+            if flag := statistics.fit_growth(t, regret.mean(axis=0)).flag:
                 lines.append(f"The mean regret of {name} has no exponent: {flag}.")
         return lines + s["notes"]
 
@@ -259,10 +259,10 @@ class Result:
         return mine == theirs and self.to_frame(True).equals(other.to_frame(True))
 
     def __repr__(self) -> str:
-        number = partial(_tables.number, precision=6, zeros=False)
+        number = partial(tables.number, precision=6, zeros=False)
         table = self._labelled().to_string(float_format=number, na_rep="-")
         return "\n".join([*self._caption(), table])
 
     def _repr_html_(self) -> str:
-        table = self._labelled().to_html(float_format=_tables.number, na_rep="-")
-        return _tables.captioned(self._caption(), table)
+        table = self._labelled().to_html(float_format=tables.number, na_rep="-")
+        return tables.captioned(self._caption(), table)

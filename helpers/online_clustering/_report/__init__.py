@@ -1,0 +1,1 @@
+"""What a comparison found, as results and studies, and as their tables, figures and files."""

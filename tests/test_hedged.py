@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import online_clustering as oc
-from online_clustering._search import full, growing
+from online_clustering._engine import full, growing
 from online_clustering.objectives import LOSS_NAMES, loss_named
 
 

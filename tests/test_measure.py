@@ -145,7 +145,7 @@ def test_a_users_code_is_never_cached(runs):
 
 def test_a_change_of_the_packages_code_changes_every_key(tmp_path):
     copy = shutil.copytree(files.PACKAGE, tmp_path / "online_clustering")
-    with open(copy / "_kernels" / "em.py", "a") as source:
+    with open(copy / "_compiled" / "em.py", "a") as source:
         source.write("# edited\n")
     code = "from online_clustering._measure import cache; print(cache._CODE)"
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip()
@@ -201,7 +201,7 @@ def test_the_bar_moves_while_a_task_is_still_running(jobs, tmp_path, monkeypatch
 def test_the_numbers_do_not_depend_on_which_kernel_ran_first():
     setup = """
 import numpy as np, online_clustering as oc
-from online_clustering._search.atoms import Atoms
+from online_clustering._engine.atoms import Atoms
 stream, loss, atoms = oc.named("WellSepGMM4"), oc.MixtureLoss(3, variance_floor=1e-3), Atoms(2)
 atoms.extend(stream.sample(80))
 family = loss.family(stream.box)

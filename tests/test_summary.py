@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import online_clustering as oc
-from online_clustering._kernels import em, hartigan, ward
-from online_clustering._search.atoms import Atoms
+from online_clustering._compiled import em, hartigan, ward
+from online_clustering._engine.atoms import Atoms
 from online_clustering.cli import main
 from online_clustering.objectives import LOSS_NAMES, loss_named
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._kernels.ties import TIE
+from ._compiled.ties import TIE
 from ._plumbing.afresh import afresh
 from ._plumbing.checks import Floats, InputError, as_points, check_size, whole
 from ._plumbing.seeds import generators

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import sys
 import warnings
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple, Self, cast
@@ -19,8 +20,11 @@ from sklearn.base import (
 )
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from ._kernels import spectra
-from ._kernels.hartigan import squared_distances
+from ._compiled import spectra
+from ._compiled.hartigan import squared_distances
+from ._engine.families import Family, KMeansFamily, MixtureFamily
+from ._engine.summary import SummaryTracker, checked_limits
+from ._engine.tracker import Tracker
 from ._plumbing.checks import (
     Floats,
     InputError,
@@ -31,9 +35,6 @@ from ._plumbing.checks import (
     positive,
     whole,
 )
-from ._search.families import Family, KMeansFamily, MixtureFamily
-from ._search.summary import SummaryTracker, checked_limits
-from ._search.tracker import Tracker
 from .models import Box, Centres, Clustering, Mixture
 from .objectives import COVARIANCES, DEFAULT_FLOOR, KMeansLoss, MixtureLoss, blurring
 
@@ -442,3 +443,9 @@ class OnlineGaussianMixture(DensityMixin, _Online):
         for j, turn in enumerate([] if axes is None else axes):
             noise[labels == j] @= turn.T
         return self.means_[labels] + noise, labels
+
+
+# Released pickles look for their classes under these names.
+for _name in [name for name in sys.modules if name.startswith(f"{__package__}._")]:
+    for _new, _old in ("_engine", "_search"), ("_compiled", "_kernels"), ("_compiled", "_search"):
+        sys.modules.setdefault(_name.replace(_new, _old), sys.modules[_name])

@@ -12,9 +12,9 @@ from typing import ClassVar, NamedTuple, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._engine.families import Family
 from ._plumbing.checks import Floats, InputError, check_size, whole
 from ._plumbing.seeds import generators
-from ._search.families import Family
 from .models import Box, Model, as_box
 
 DEFAULT_HORIZON = 10_000  # the paper's

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._kernels import em, hartigan, spectra
+from ._compiled import em, hartigan, spectra
 from ._plumbing.checks import Floats, InputError, Ints, adds_to_one
 
 LOG_2PI = math.log(2 * math.pi)

@@ -7,8 +7,10 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from ._kernels import spectra
-from ._kernels.em import Rules
+from ._compiled import spectra
+from ._compiled.em import Rules
+from ._engine.families import Family, KMeansFamily, MixtureFamily
+from ._engine.full import FullFamily
 from ._plumbing.checks import (
     MAX_MAGNITUDE,
     Floats,
@@ -18,8 +20,6 @@ from ._plumbing.checks import (
     positive,
     whole,
 )
-from ._search.families import Family, KMeansFamily, MixtureFamily
-from ._search.full import FullFamily
 from .game import Loss, Source
 from .models import Box, Centres, Clustering, Lottery, Mixture, Model, as_box
 

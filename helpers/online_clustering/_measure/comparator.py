@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._engine import starts
+from .._engine.atoms import Atoms
+from .._engine.search import Search
+from .._engine.tracker import Tracker
 from .._plumbing.checks import Floats, Ints
-from .._search import starts
-from .._search.atoms import Atoms
-from .._search.search import Search
-from .._search.tracker import Tracker
 from ..game import Game
 from ..models import Clustering
 from .past import Past, log_rounds

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._engine.atoms import Atoms
 from .._plumbing.checks import Floats, InputError, Ints, positive, whole
-from .._search.atoms import Atoms
 from ..models import Model
 
 EVERY_ROUND_UP_TO = 200_000

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._kernels.jit import kernel
-from .._kernels.ties import TIE
+from .._compiled.jit import kernel
+from .._compiled.ties import TIE
+from .._engine.growing import GrowingTracker
+from .._engine.tracker import Block
 from .._plumbing.checks import Floats
-from .._search.growing import GrowingTracker
-from .._search.tracker import Block
 from ..game import Game, Learner, Player
 from ..models import Lottery
 from .pool import PRIOR_MASS, PoolPlayer

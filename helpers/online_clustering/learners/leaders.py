@@ -6,11 +6,11 @@ from typing import cast
 
 import numpy as np
 
-from .._kernels.hartigan import Partitions, squared_distances
+from .._compiled.hartigan import Partitions, squared_distances
+from .._engine.starts import nearest
+from .._engine.summary import SummaryTracker, checked_limits
+from .._engine.tracker import Block, Tracker
 from .._plumbing.checks import Floats, positive, whole
-from .._search.starts import nearest
-from .._search.summary import SummaryTracker, checked_limits
-from .._search.tracker import Block, Tracker
 from ..game import Game, Learner, Player
 from ..models import Centres, Clustering, Lottery
 from .pool import PRIOR_MASS, PoolPlayer, start_tracker

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._kernels import paths
+from .._compiled import paths
 from .._plumbing.checks import Floats, InputError
 from ..game import Game, Learner, Player
 from ..models import Centres, Lottery

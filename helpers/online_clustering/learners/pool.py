@@ -4,8 +4,8 @@ from abc import abstractmethod
 
 import numpy as np
 
+from .._engine.tracker import Block, Tracker
 from .._plumbing.checks import Floats
-from .._search.tracker import Block, Tracker
 from ..game import Game, Player
 from ..models import Lottery
 

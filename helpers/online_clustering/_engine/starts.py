@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels import hartigan
-from .._kernels.jit import kernel
-from .._kernels.ties import TIE, WORTH_MOVING
+from .._compiled import hartigan
+from .._compiled.jit import kernel
+from .._compiled.ties import TIE, WORTH_MOVING
 from .._plumbing.checks import Floats, Ints
 from .atoms import Atoms
 

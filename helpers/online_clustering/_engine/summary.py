@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from .._kernels import ward
+from .._compiled import ward
 from .._plumbing.checks import Floats, InputError, Ints, positive, whole
 from .families import Family
 from .tracker import Block, Tracker

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels import full_em, spectra
-from .._kernels.em import Rules
-from .._kernels.jit import Rounds
+from .._compiled import full_em, spectra
+from .._compiled.em import Rules
+from .._compiled.jit import Rounds
 from .._plumbing.checks import Floats, Ints
 from ..models import Mixture
 from .atoms import Atoms

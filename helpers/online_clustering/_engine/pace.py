@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels.ties import WORTH_MOVING
+from .._compiled.ties import WORTH_MOVING
 from .._plumbing.checks import Floats, Ints
 from ..models import Clustering
 

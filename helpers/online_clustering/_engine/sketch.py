@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._kernels.hartigan import BLOCK, squared_distances
+from .._compiled.hartigan import BLOCK, squared_distances
 from .._plumbing.checks import Floats
 
 RANK = 64  # directions kept

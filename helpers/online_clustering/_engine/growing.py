@@ -11,8 +11,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from .._kernels.hartigan import closest, squared_distances
-from .._kernels.ties import TIE
+from .._compiled.hartigan import closest, squared_distances
+from .._compiled.ties import TIE
 from .._plumbing.checks import Floats, Ints
 from ..models import Clustering
 from .families import Effort, Family, Pool, joined

@@ -6,8 +6,8 @@ from itertools import islice
 
 import numpy as np
 
-from .._kernels.hartigan import Partitions
-from .._kernels.ties import NEW_OPTIMUM, TIE
+from .._compiled.hartigan import Partitions
+from .._compiled.ties import NEW_OPTIMUM, TIE
 from .._plumbing.checks import Ints
 from ..models import Mixture
 from . import starts

@@ -9,11 +9,11 @@ from scipy.special import logsumexp
 from support import plain_e_step
 
 import online_clustering as oc
-from online_clustering._kernels import em, exact, hartigan
-from online_clustering._search import starts
-from online_clustering._search.atoms import Atoms
-from online_clustering._search.growing import GrowingTracker
-from online_clustering._search.search import Search
+from online_clustering._compiled import em, exact, hartigan
+from online_clustering._engine import starts
+from online_clustering._engine.atoms import Atoms
+from online_clustering._engine.growing import GrowingTracker
+from online_clustering._engine.search import Search
 from online_clustering.learners.hedged import _hedge
 
 

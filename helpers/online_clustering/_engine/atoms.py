@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from .._kernels.jit import Clumps
+from .._compiled.jit import Clumps
 from .._plumbing.checks import Floats, Ints, check_size
 from .sketch import Sketch
 

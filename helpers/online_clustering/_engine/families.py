@@ -9,8 +9,8 @@ from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels import em, exact, hartigan
-from .._kernels.jit import Rounds
+from .._compiled import em, exact, hartigan
+from .._compiled.jit import Rounds
 from .._plumbing.checks import Floats, Ints
 from ..models import Centres, Clustering, Mixture
 from .atoms import Atoms

@@ -1,0 +1,1 @@
+"""The search for the best model of a growing set of points, shared by learners and comparator."""

@@ -7,7 +7,7 @@ os.environ["ONLINE_CLUSTERING_CACHE"] = "off"
 os.environ["ONLINE_CLUSTERING_PROGRESS"] = "off"
 os.environ.pop("MPLBACKEND", None)
 
-# Long runs, and those tests of a release that start other processes, whose files are never edited.
+# Long runs, and those tests of a release that start other processes.
 SLOW = {
     "test_proofs",
     "test_search",

@@ -83,11 +83,8 @@ def until(rounds: list[int]) -> dict[str, Any]:
 def longest() -> Games:
     """line-hedge is not random, so it needs one seed. Its grid depends on the horizon."""
     ours = ["hedged-leaders"]
-    games = {f"long, {name}": named(name, ours, **until(HORIZONS)) for name in ON_A_LINE}
-    for name in IN_THE_PLANE:
-        games[f"long, {name}"] = named(name, ours, **until(HORIZONS))
-        # No table shows this one, but users' programs may look up its label.
-        games[f"long, {name}, one seed"] = games[f"long, {name}"] | {"seeds": 1}
+    adversaries = ON_A_LINE + IN_THE_PLANE
+    games = {f"long, {name}": named(name, ours, **until(HORIZONS)) for name in adversaries}
     for name, floor in ("ballast", 1e-4), ("circle", 1e-3):
         loss = oc.MixtureLoss(3, "diagonal", floor)
         games[f"long, {name}, mixtures"] = named(name, ours, loss=loss, **until(HORIZONS[:2]))

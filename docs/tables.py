@@ -327,8 +327,6 @@ def duels() -> None:
 def longest() -> None:
     rows = {}
     for game, result in prefixed("long, ").items():
-        if game.endswith("one seed"):  # the first of the ten in the row before
-            continue
         rounds, label = result.settings["rounds"], "`{}`{}{}".format(*game.partition(","))
         if result.loss.name == "mixture":
             label += f", floor {result.settings['loss']['variance_floor']:g}"

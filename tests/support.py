@@ -3,6 +3,7 @@
 from unittest.mock import patch
 
 import numpy as np
+import pytest
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal, norm
 from sklearn.cluster import KMeans
@@ -77,3 +78,11 @@ def run_cells(notebook, **parameters):
             if "parameters" in cell.metadata.get("tags", []):
                 namespace |= notebook.metadata.quick | parameters
     return namespace
+
+
+def assert_fits_all_of(points, estimator):
+    """What holds wherever the search has ended, if the estimator has lost no point."""
+    if isinstance(estimator, oc.OnlineKMeans):
+        assert estimator.inertia_ == pytest.approx(-estimator.score(points))
+    else:
+        assert estimator.weights_ @ estimator.means_ == pytest.approx(points.mean(axis=0))

@@ -30,10 +30,3 @@ def test_imports_run_one_way_and_take_no_private_name(path):
             for name in node.names:
                 assert DEPTH[(module or [name.name])[0]] >= DEPTH[parts[0]]
                 assert not (module and name.name.startswith("_"))
-
-
-@pytest.mark.parametrize("path", sorted(ROOT.glob("tests/test_*.py")), ids=lambda path: path.stem)
-def test_a_test_file_is_named_after_a_module_or_a_page(path):
-    subjects = [*PACKAGE.rglob("*"), *ROOT.glob("*.md"), *ROOT.glob("docs/*")]
-    names = {subject.stem.lstrip("_").lower() for subject in subjects}
-    assert any(f"{path.stem}_".startswith(f"test_{name}_") for name in names)

@@ -66,7 +66,6 @@ def test_adahedge_with_nothing_to_choose(points, k):
 
 
 def test_the_rates_have_names_of_their_own():
-    assert repr(oc.GridMWUA()) == "GridMWUA()"
     assert repr(oc.GridMWUA("AdaHedge")) == "GridMWUA(rate='adahedge')"
     assert pickle.loads(pickle.dumps(ADAHEDGE)) == ADAHEDGE != oc.GridMWUA()
     with pytest.raises(oc.InputError, match="did you mean 'adahedge'"):

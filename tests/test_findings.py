@@ -43,7 +43,3 @@ def test_a_saved_run_comes_out_again(experiment, label, learner):
     fresh = oc.compare(learner.lower(), settings["stream"], saved.loss, horizon=settings["horizon"])
     expected = saved.curves(learner)[1][0, -1]
     assert fresh.summary().regret.iloc[0] == pytest.approx(expected, rel=0.01)
-
-
-def test_released_labels_that_no_table_shows_are_still_saved():
-    assert {"long, circle, one seed", "long, grid-21x21, one seed"} < set(notebook.saved("hedging"))

@@ -21,7 +21,8 @@ from matplotlib.figure import Figure
 
 import online_clustering as oc
 from online_clustering import notebook
-from online_clustering._plumbing.files import folder_name, write_whole
+from online_clustering._measure.plan import _configuration
+from online_clustering._plumbing.files import folder_name, shipped, write_whole
 from online_clustering._report import storage
 from online_clustering.cli import main
 
@@ -51,6 +52,18 @@ def test_format_1_still_opens():
     assert len(oc.plot_regret(old).lines) == 2
     assert "FTL" in old.to_latex() + old._repr_html_() + repr(old)
     plt.close()
+
+
+def test_saved_learners_are_described_as_todays_are():
+    """Or `merge` would take an old run and a new one for those of two learners."""
+    manifests = [*SAVED.rglob("manifest.json"), *shipped("data").rglob("manifest.json")]
+    loaded = [storage.load(path.parent)[0]["learners"] for path in manifests]
+    described = {text for learners in loaded for text in learners.values()} - {"the user's own"}
+    assert described > {"FTL()", "GridMWUA(rate='fixed')", "StepwiseEM(decay=0.8)"}
+    learners = {text: eval(f"oc.{text}") for text in described}
+    assert {text: _configuration(learner) for text, learner in learners.items()} == {
+        text: text for text in described
+    }
 
 
 @pytest.mark.parametrize("name", ["manifest.json", "regret.csv", "own_loss.csv"])
@@ -190,7 +203,7 @@ def test_simultaneous_saves_keep_every_study(small, tmp_path, monkeypatch):
         time.sleep(0.1)
         write_whole(path, content)
 
-    monkeypatch.setattr(oc.study, "write_whole", slowly)
+    monkeypatch.setattr("online_clustering._report.study.write_whole", slowly)
     studies = [oc.Study(a=a, b=b) for a, b in itertools.pairwise(small)]
 
     def save(study):

@@ -2,6 +2,7 @@
 tournament and the contract tests all take theirs from here."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from . import adversaries, streams
@@ -9,9 +10,9 @@ from ._plumbing.checks import one_of
 from .game import Learner, Source
 from .learners import baselines, experts, hedged, leaders, line_hedge, refit, stepwise
 
-LEARNERS: dict[str, type[Learner]] = {
+LEARNERS: dict[str, Callable[..., Learner]] = {
     "ftl": leaders.FTL,
-    "bounded-ftl": leaders.BoundedFTL,
+    "bounded-ftl": partial(leaders.FTL, memory=1_000),
     "ftrl": leaders.FTRL,
     "ftpl": leaders.FTPL,
     "hedged-leaders": hedged.HedgedLeaders,
@@ -47,7 +48,7 @@ ADVERSARIES: dict[str, Callable[[], Source]] = {
 }
 # Menus and tournaments leave out mnist-70k, which needs a download, and RefitFTL, which is slow.
 SOURCES = STREAMS | {"mnist-70k": streams.mnist_70k} | ADVERSARIES
-BUILT_IN = {*LEARNERS.values(), refit.RefitFTL}
+BUILT_IN = {type(make()) for make in LEARNERS.values()} | {refit.RefitFTL}
 
 
 def named(name: str) -> Any:

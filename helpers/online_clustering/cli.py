@@ -17,7 +17,6 @@ from ._plumbing.files import folder_name
 from ._reading import Table, read
 from ._report import storage, tables
 from .game import Source
-from .learners.leaders import BoundedFTL
 from .objectives import LOSS_NAMES, loss_named
 from .regret import compare
 
@@ -147,7 +146,7 @@ def _with_limits(learners: list[str], args: argparse.Namespace) -> list[str] | d
         return learners
     if "bounded-ftl" not in learners:
         raise InputError(f"--{min(limits).replace('_', '-')} needs --learner bounded-ftl")
-    return {name: name for name in learners} | {"bounded-ftl": BoundedFTL(**limits)}
+    return {name: name for name in learners} | {"bounded-ftl": LEARNERS["bounded-ftl"](**limits)}
 
 
 def _interrupt(number: int, frame: object) -> NoReturn:

@@ -1,4 +1,4 @@
-"""Every notebook parameter that commit 862d3a6 offered. Never edited to fit later code."""
+"""Every notebook parameter that commit 862d3a6 offered."""
 
 import matplotlib.pyplot as plt
 import nbformat

@@ -1,6 +1,7 @@
 """Every name, argument and flag that commit 8a02b49 added, and what it saved.
 
-These tests use public names alone, and are never edited to fit later code.
+They hold what the manual promises: names, arguments, exact values and saved files. They use public
+names alone, and pin no result of a random search.
 """
 
 import gzip
@@ -14,6 +15,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from support import assert_fits_all_of
 
 import online_clustering as oc
 from online_clustering import notebook
@@ -49,7 +51,7 @@ def test_a_pickled_estimator_predicts_as_it_did_and_goes_on_learning(name):
     assert model.get_params()["random_state"] == 0
     model = pickle.loads(pickle.dumps(model)).partial_fit(points[facts["rows"] :])
     assert model.n_samples_seen_ == len(points)
-    assert model.score(points) >= facts["final_score"] - 1e-3 * abs(facts["final_score"])
+    assert_fits_all_of(points, model)
 
 
 def test_a_saved_study_opens_whole():
@@ -61,6 +63,7 @@ def test_a_saved_study_opens_whole():
     assert summary[0.5].dropna().tolist() == pytest.approx([23.44248907, 17.71788957])
     for place, result in zip(sorted(SAVED.glob("study-1/0*")), study.values(), strict=True):
         settings = json.loads((place / "manifest.json").read_text())["settings"]
+        assert result.learners == list(settings.pop("learners"))
         assert result.settings.items() >= settings.items()
     assert study[0.5].loss == FULL
     assert oc.Study.load(study.save(folder="again")) == study

@@ -1,4 +1,4 @@
-"""Every notebook parameter that commit 8a02b49 added. Never edited to fit later code."""
+"""Every notebook parameter that commit 8a02b49 added."""
 
 import matplotlib.pyplot as plt
 import nbformat

@@ -170,8 +170,9 @@ def _hash(text: str) -> str:
 
 
 def _configuration(learner: Learner) -> str | None:
-    """Only a built-in learner's repr is known to say all that its run depends on."""
-    return repr(learner) if type(learner) in BUILT_IN else None
+    """Only a built-in learner's fields are known to say all that its run depends on."""
+    given = (f"{name}={value!r}" for name, value in vars(learner).items() if value is not None)
+    return f"{type(learner).__name__}({', '.join(given)})" if type(learner) in BUILT_IN else None
 
 
 def _seed_list(seeds: int | Iterable[int]) -> list[int]:

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -196,7 +197,15 @@ def load(folder: Path) -> tuple[Settings, list[Run]]:
         Run(run["learner"], run["seed"], t, paid, best, fit, run["opening_rounds"], run["seconds"])
         for run, (t, paid, best, fit) in zip(manifest["runs"], curves, strict=True)
     ]
-    return manifest["settings"], runs
+    return _migrated(manifest["settings"]), runs
+
+
+def _migrated(settings: Settings) -> Settings:
+    """Learners as they are described today, so that `merge` knows those of earlier releases."""
+    for name, old in settings["learners"].items():
+        new = re.sub(r", \w+=None", "", old).replace("GridMWUA()", "GridMWUA(rate='fixed')")
+        settings["learners"][name] = new
+    return settings
 
 
 def _read_table(folder: Path, name: str, manifest: Mapping[str, Any]) -> pd.DataFrame:

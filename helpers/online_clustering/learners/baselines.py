@@ -29,9 +29,6 @@ class MacQueen(Learner):
         if self.step is not None:
             object.__setattr__(self, "step", share("step", self.step))
 
-    def __repr__(self) -> str:  # `merge` knows learners by it, and saved results say MacQueen()
-        return f"MacQueen(step={self.step})" if self.step else "MacQueen()"
-
     def start(self, game: Game, rng: np.random.Generator) -> Player:
         game.require(KMeansLoss, "macqueen")
         return _RunningMeans(game.k, game.d, self.step)

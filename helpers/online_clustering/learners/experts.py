@@ -37,7 +37,7 @@ class MWUAFTL(Learner):
         return _PastLeaders(game, Follower(start_tracker(game, rng)))
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True)
 class GridMWUA(Learner):
     """Multiplicative weights over all k-subsets of a grid on the box.
 
@@ -60,9 +60,6 @@ class GridMWUA(Learner):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "rate", one_of("rate", self.rate, ["fixed", "adahedge"]))
-
-    def __repr__(self) -> str:  # saved results know the paper's learner as GridMWUA()
-        return "GridMWUA()" if self.rate == "fixed" else f"GridMWUA(rate={self.rate!r})"
 
     def start(self, game: Game, rng: np.random.Generator) -> Player:
         game.require(KMeansLoss, "grid-mwua")

@@ -49,21 +49,11 @@ class FTL(Learner):
         object.__setattr__(self, "memory", memory)
         object.__setattr__(self, "half_life", half_life)
 
-    def __repr__(self) -> str:  # `merge` knows learners by it, and saved results say FTL()
-        return f"FTL({', '.join(f'{name}={v}' for name, v in vars(self).items() if v)})"
-
     def start(self, game: Game, rng: np.random.Generator) -> Player:
         if not (self.memory or self.half_life):
             return Follower(start_tracker(game, rng))
         family = game.loss.family(game.box)
         return Follower(SummaryTracker(family, game.box.origin, rng, self.memory, self.half_life))
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class BoundedFTL(FTL):
-    """What the name `bounded-ftl` stands for."""
-
-    memory: int | None = 1_000
 
 
 class Follower(PoolPlayer):

@@ -167,10 +167,9 @@ class _Batches(Player):
         fit.partial_fit(X)
 
     def centres(self, fit: Any) -> ArrayLike:
-        for name in "cluster_centers_", "subcluster_centers_":
-            if hasattr(fit, name):
-                return getattr(fit, name)
-        raise InputError(f"{type(fit).__name__} has no cluster_centers_ after partial_fit")
+        if not hasattr(fit, "cluster_centers_"):
+            raise InputError(f"{type(fit).__name__} has no cluster_centers_ after partial_fit")
+        return fit.cluster_centers_
 
 
 class _Tree(_Batches):

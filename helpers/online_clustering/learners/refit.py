@@ -1,17 +1,15 @@
 """Follow the Leader by its definition: fit all earlier points with scikit-learn, every round."""
 
 import warnings
-from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .._plumbing.checks import Floats, one_of, positive, whole
-from ..game import Game, Learner, Player
-from ..models import Centres, Clustering, Mixture
-from ..objectives import KMeansLoss, MixtureLoss
+from ..game import Game, Learner, Loss, Player
+from ..models import Centres, Clustering
+from ..objectives import MixtureLoss
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,7 @@ class RefitFTL(Learner):
             positive("reg_covar", self.reg_covar)
 
     def start(self, game: Game, rng: np.random.Generator) -> Player:
-        return _REFITTERS[game.loss.name](self, game, rng)
+        return _Refitter(self, game, rng)
 
 
 class _Refitter(Player):
@@ -72,17 +70,13 @@ class _Refitter(Player):
         self.t = 0
         self.due = 0.0
         self.model: Clustering | None = None
-        options: dict[str, Any] = {"n_init": oracle.n_init, "max_iter": oracle.max_iter}
-        options |= {"random_state": np.random.RandomState(rng.integers(2**32))}
-        self.estimator = self.make(options | ({} if oracle.tol is None else {"tol": oracle.tol}))
-
-    @abstractmethod
-    def make(self, options: dict[str, Any]) -> Any:
-        """scikit-learn's estimator."""
-
-    @abstractmethod
-    def read(self, fit: Any) -> Clustering:
-        """The fitted estimator as a model."""
+        self.estimator = _estimator(oracle, game.loss)
+        self.estimator.set_params(
+            n_init=oracle.n_init,
+            max_iter=oracle.max_iter,
+            tol=self.estimator.tol if oracle.tol is None else oracle.tol,
+            random_state=np.random.RandomState(rng.integers(2**32)),
+        )
 
     def update(self, x: Floats) -> None:
         self.history[self.t] = x - self.origin  # scikit-learn's distances lose digits at an offset
@@ -99,39 +93,24 @@ class _Refitter(Player):
                 self.model = self.read(self.estimator.fit(X))
         return self.model
 
-
-class _KMeansRefitter(_Refitter):
-    def make(self, options: dict[str, Any]) -> Any:
-        from sklearn.cluster import KMeans
-
-        return KMeans(self.loss.k, init=self.oracle.init, **options)
-
-    def read(self, fit: Any) -> Centres:
+    def read(self, fit: Any) -> Clustering:
+        if isinstance(self.loss, MixtureLoss):
+            return self.loss.nearest(fit.weights_, fit.means_ + self.origin, fit.covariances_)
         if self.oracle.warm_start:
             fit.set_params(init=fit.cluster_centers_, n_init=1)
         return Centres(fit.cluster_centers_ + self.origin)
 
 
-class _MixtureRefitter(_Refitter):
-    loss: MixtureLoss
+def _estimator(oracle: RefitFTL, loss: Loss) -> Any:
+    from sklearn.cluster import KMeans
+    from sklearn.mixture import GaussianMixture
 
-    def make(self, options: dict[str, Any]) -> Any:
-        from sklearn.mixture import GaussianMixture
-
-        return GaussianMixture(
-            self.loss.k,
-            covariance_type=self.loss.covariance.replace("diagonal", "diag"),
-            reg_covar=self.oracle.reg_covar or self.loss.floor,
-            init_params="kmeans" if self.oracle.init == "k-means++" else "random_from_data",
-            warm_start=self.oracle.warm_start,
-            **options,
-        )
-
-    def read(self, fit: Any) -> Mixture:
-        return self.loss.nearest(fit.weights_, fit.means_ + self.origin, fit.covariances_)
-
-
-_REFITTERS: dict[str, Callable[..., Player]] = {
-    KMeansLoss.name: _KMeansRefitter,
-    MixtureLoss.name: _MixtureRefitter,
-}
+    if not isinstance(loss, MixtureLoss):
+        return KMeans(loss.k, init=oracle.init)
+    return GaussianMixture(
+        loss.k,
+        covariance_type=loss.covariance.replace("diagonal", "diag"),
+        reg_covar=oracle.reg_covar or loss.floor,
+        init_params="kmeans" if oracle.init == "k-means++" else "random_from_data",
+        warm_start=oracle.warm_start,
+    )

@@ -88,6 +88,8 @@ def test_a_download_is_cached_and_mended(mirror, tmp_path):
     assert first_pixels() == [1, 1, 0]
     (tmp_path / "cache/mnist/train-images-idx3-ubyte.gz").write_bytes(b"rot")
     (mirror / "train-labels-idx1-ubyte.gz").unlink()
+    with pytest.raises(oc.InputError, match=r"damaged or wrong file\. Try again"):
+        first_pixels()
     assert first_pixels() == [1, 1, 0]
 
 

@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from numbers import Real
 from typing import Any
 
@@ -66,15 +66,15 @@ def check_size(rows: int, columns: int) -> None:
         )
 
 
-def as_points(data: Any) -> Floats:
-    """A finite float64 array with one row per point. A flat array is a single column."""
-    if np.ma.is_masked(data):
-        raise InputError("the data has masked values: drop or fill those rows first")
+def as_array(data: Any) -> np.ndarray:
+    """A dense array with one row per point, and any mask kept. A flat array is a single column."""
     if issparse(data):
         check_size(data.shape[0], math.prod(data.shape[1:]))  # before the zeros are filled in
         data = data.toarray()
+    elif isinstance(data, list | tuple | range) and data:
+        check_size(len(data), len(data[0]) if isinstance(data[0], Sized) else 1)
     try:
-        array = np.asarray(data)
+        array = data if np.ma.isMaskedArray(data) else np.asarray(data)
     except ValueError:
         raise InputError("the rows of the data differ in length") from None
     if array.size == 0:
@@ -82,10 +82,17 @@ def as_points(data: Any) -> Floats:
     if array.ndim not in (1, 2):
         raise InputError(f"the data must have one row per point, not the shape {array.shape}")
     check_size(len(array), array.size // len(array))
+    return array.reshape(len(array), -1)
+
+
+def as_points(data: Any) -> Floats:
+    """A finite float64 array with one row per point."""
+    if np.ma.is_masked(array := as_array(data)):
+        raise InputError("the data has masked values: drop or fill those rows first")
     try:
         if array.dtype.kind not in "biufO":
             raise TypeError
-        points = np.ascontiguousarray(array.reshape(len(array), -1), dtype=np.float64)
+        points = np.ascontiguousarray(array, dtype=np.float64)
     except (TypeError, ValueError):
         raise InputError(f"the data must hold real numbers, not {array.dtype} values") from None
     if not -MAX_MAGNITUDE <= points.min() <= points.max() <= MAX_MAGNITUDE:

@@ -2,11 +2,10 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from decimal import Decimal
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +13,9 @@ import numpy as np
 from .._plumbing.checks import Floats, InputError, check_size
 
 MOST_COLUMNS = 1_000_000  # each costs a kilobyte, however short it is
-GAP = re.compile(r"(?i)|[-?.]|n/?a|<na>|nat|null|none|[+-]?(nan|inf|infinity)|#n/a|#[a-z/0]+[!?]")
+GAP = re.compile(
+    r"(?i)|--?|[?.]|n/?a|<na>|nat|null|none|[+-]?(nan|inf|infinity)|#n/a|#[a-z/0]+[!?]"
+)
 _SPACES = " '\u2019\u00a0\u202f"  # these part thousands, whatever the decimal mark
 _THOUSANDS = {".": "," + _SPACES, ",": "." + _SPACES}
 _SIGN = "[+\u2212-]?"
@@ -29,10 +30,8 @@ _ANY_NUMBER = re.compile("|".join(number.pattern for number in NUMBER.values()))
 _AMOUNT = re.compile(rf"\(?{_SIGN}[$€£¥]? ?({_ANY_NUMBER.pattern})( ?[%$€£)-]| [^\d\s]{{1,3}})?")
 # [0.5, 1] or [0.5 1]. NumPy prints a long one on many lines, so a sample may end inside it.
 VECTOR = re.compile(r"\[\s*+([\d.eEna+-]++(?:[,\s]++[\d.eEna+-]++)++)(?:\s*\]|\s*\n\Z)")
-_SUMMARY = re.compile(
-    r"(?i)((grand |sub)?totals?|sum(me)?|gesamt|mean|average|avg|mittelwert|median|min(imum)?"
-    r"|max(imum)?|count|s\.?d|std?\.? ?(dev)?|standard deviation|variance)[.:]?"
-)
+_DATE = re.compile(r"\d+([-/.]\d+[-/.]|:\d)\d")
+VECTORS = "vectors: choose them with --columns (columns=...)"
 
 
 def check_shape(rows: int, columns: int) -> None:
@@ -64,68 +63,58 @@ class Options(NamedTuple):
         text = text.replace("_", "?").replace("\u2212", "-")
         return text.replace(".", "?").replace(",", ".") if self.comma else text
 
-    def value(self, cell: str) -> float:
+    def value(self, cell: Any) -> float:
+        if not isinstance(cell, str):
+            is_real = isinstance(cell, Real | Decimal) and not isinstance(
+                cell, bool | np.timedelta64
+            )
+            return float(cell) if is_real else math.nan
         # Thousands separators are safe to drop only once the user has named the decimal mark.
-        if self.decimal and NUMBER[self.decimal].fullmatch(cell):
+        if self.decimal and NUMBER[self.decimal].fullmatch(cell := cell.strip()):
             cell = re.sub(f"[{_THOUSANDS[self.decimal]}]", "", cell)
         try:
             return float(self.plain(cell))
         except ValueError:
             return math.nan
 
-    def write(self, value: object) -> str:
-        """A number among strings must be written as they are."""
-        has_comma = self.comma and isinstance(value, float | Decimal)
-        return str(value).replace(".", ",") if has_comma else str(value)
+
+def vector_in(cell: Any) -> Floats:
+    """The numbers in a list, or in a printed one. Any other cell has none."""
+    if isinstance(cell, str) and (printed := VECTOR.fullmatch(cell.strip())):
+        cell = re.split(r"\s*,\s*|\s+", printed[1])
+    with suppress(ValueError, TypeError):
+        if (vector := np.asarray(cell, np.float64)).ndim == 1:
+            return vector
+    return np.empty(0)
 
 
-@dataclass
 class Column:
-    """A column's values, and just enough of its text to judge it and to quote a bad cell."""
+    """Cells of any type. Those that are no numbers have the value NaN, and a text."""
 
-    name: str
-    parts: list[Floats] = field(default_factory=list)  # not finite where a cell is unusable
-    kind: str = ""  # why its type rules it out, if a data frame says so
-    rows: int = 0
-    flaws: Counter[str] = field(default_factory=Counter)  # of gaps, amounts and words
-    quotes: dict[str, tuple[int, str]] = field(default_factory=dict)  # the first of each flaw
-    summaries: dict[int, str] = field(default_factory=dict)  # words such as "Total", by row
-    vectors: dict[int, Floats] = field(default_factory=dict)  # cells that hold a list, by row
+    def __init__(self, name: str, cells: np.ndarray, options: Options, kind: str = "") -> None:
+        self.name = name
+        self.cells = cells
+        if cells.dtype.kind in "biuf" and cells.ndim == 1:
+            self.values = np.ma.filled(cells.astype(np.float64, copy=False), np.nan)
+        else:
+            self.values = np.array([options.value(cell) for cell in cells])
+        self.texts = {row: self.text(row) for row in np.flatnonzero(np.isnan(self.values)).tolist()}
+        self.kind = kind or self._kind()  # what it holds, unless that is numbers
 
-    @property
-    def values(self) -> Floats:
-        if len(self.parts) > 1:
-            self.parts = [np.concatenate(self.parts)]
-        return self.parts[0]
+    def text(self, row: int) -> str:
+        cell = self.cells[row]
+        return "[...]" if isinstance(cell, list | tuple | np.ndarray) else str(cell).strip()
 
-    def extend(self, cells: Sequence[str], options: Options) -> None:
-        start = self.rows
-        self.rows += len(cells)
-        with suppress(ValueError):  # a clean block converts at once
-            float(options.plain("".join(cells[:1])))  # text may be long, so do not join it in vain
-            plain = options.plain("\0".join(cells)).split("\0")
-            if len(plain) == len(cells):
-                self.parts.append(np.fromiter(map(float, plain), np.float64, len(cells)))
-                return
-        stripped = [cell.strip() for cell in cells]
-        known = {cell: options.value(cell) for cell in set(stripped)}
-        self.parts.append(np.array([known[cell] for cell in stripped]))
-        for row in np.flatnonzero(np.isnan(self.parts[-1])).tolist():
-            cell = stripped[row]
-            flaw = "gap" if GAP.fullmatch(cell) else "amount" if _AMOUNT.fullmatch(cell) else "word"
-            self.flaws[flaw] += 1
-            if flaw == "amount" and is_number(cell):
-                flaw = "notation"
-            elif _SUMMARY.fullmatch(cell):
-                self.summaries[start + row] = cell
-            elif vector := VECTOR.fullmatch(cell):
-                self.keep_vector(start + row, re.split(r"\s*,\s*|\s+", vector[1]))
-            self.quotes.setdefault(flaw, (start + row, cell))
-
-    def keep_vector(self, row: int, items: Any) -> None:
-        with suppress(ValueError, TypeError):
-            if (vector := np.asarray(items, np.float64)).ndim == 1 and vector.size:
-                self.vectors[row] = vector
+    def _kind(self) -> str:
+        filled = {row: text for row, text in self.texts.items() if not GAP.fullmatch(text)}
+        words = [row for row, text in filled.items() if not _AMOUNT.fullmatch(text)]
+        numbers = len(self.values) - len(self.texts) + len(filled) - len(words)
+        if len(words) <= numbers:
+            return "" if numbers else "empty"
+        if any(vector_in(self.cells[row]).size for row in words[:10]):
+            return VECTORS
+        word = filled[words[0]]
+        return f"{'dates or times' if _DATE.match(word) else 'text'}, such as {word[:30]!r}"
 
 
 class Sheet(NamedTuple):

@@ -5,7 +5,6 @@ from collections import Counter
 from itertools import takewhile
 
 import numpy as np
-import pandas as pd
 
 from .._plumbing.checks import Floats
 from .cells import Column, Sheet
@@ -18,7 +17,8 @@ CHANCE = 1e-6  # roughly how often a row of measurements may pass for the mean o
 MOST_SLACK = 0.02  # of a column's spread: enough for a mean that was rounded
 ROUNDING = 1e-3  # how far a printed total may be from the true one
 FAR = 3  # ranges from the mean of the other rows: further than one of them would lie
-SAMPLED = 200  # rows that show a column's spread, or that it holds fractions
+SAMPLED = 200  # rows that show a column's spread
+YEARS = range(1900, 2100)
 FOOTER = 3  # rows at the end that are compared with those above
 # These match a name in lower-case words. "heat index" and "humid" are measurements.
 _INDEX = re.compile(
@@ -29,6 +29,10 @@ _DATE = re.compile(r"(.* )?(date|datetime|timestamp|datum)( .*)?|(created|update
 _DOUBTFUL = re.compile(
     r"time|year|month|day|no|zip( ?code)?|y true|species|outcome|diagnosis"
     r"|(.* )?(label|class|target|cluster|category|group|truth)(s|es| \d+)?"
+)
+SUMMARY = re.compile(
+    r"(?i)((grand |sub)?totals?|sum(me)?|gesamt|mean|average|avg|mittelwert|median|min(imum)?"
+    r"|max(imum)?|count|s\.?d|std?\.? ?(dev)?|standard deviation|variance)[.:]?"
 )
 
 
@@ -48,31 +52,30 @@ def _in_words(name: str) -> str:
 
 def doubtful_columns(used: dict[str, Column]) -> list[str]:
     """Columns that may well be no measurements, but that only the user can rule out."""
-    codes, measured = set(), set()
-    for name, column in used.items():
-        values = column.values[:SAMPLED]  # enough, if it shows a fraction
-        if not np.any(values > np.floor(values)):
-            values = pd.Series(column.values).dropna().unique()
-        most = min(MOST_CLASSES, len(column.values) / LEAST_CLASS)
-        if len(values) > max(most, LEAST_CLASS) or np.any(values > np.floor(values)):
-            measured.add(name)
-        elif 2 <= len(values) <= most and np.abs(values).max() <= 2 * len(values):
-            codes.add(name)  # classes are numbered from about 0, and few numbers are skipped
+    codes = [name for name, column in used.items() if _holds_codes(column.values)]
     return [
         name
         for name, column in used.items()
-        if (name in codes and len(codes) <= len(measured))  # else the data is counts or ratings
+        if (name in codes and len(codes) <= len(used) / 2)  # else the data is counts or ratings
         or any(pattern.fullmatch(_in_words(name)) for pattern in (_DOUBTFUL, _ID, _INDEX))
         or (len(column.values) > 2 and np.all(column.values[1:] == column.values[:-1] + 1))
     ]
+
+
+def _holds_codes(values: Floats) -> bool:
+    """Classes are numbered from about 0, and few numbers are skipped."""
+    codes = np.unique(values[np.isfinite(values)])
+    is_few = 2 <= len(codes) <= min(MOST_CLASSES, len(values) / LEAST_CLASS)
+    return is_few and not np.any(codes % 1) and np.abs(codes).max() <= 2 * len(codes)
 
 
 def labelled_summaries(sheet: Sheet, rows: int) -> list[int]:
     """The first and last rows with a word such as "Mean". One that recurs is a category."""
     found: set[int] = set()
     for column in sheet.columns:
-        times = Counter(word for word in column.summaries.values() if "total" not in word.lower())
-        found.update(row for row, word in column.summaries.items() if times[word] < 2)
+        words = {row: text for row, text in column.texts.items() if SUMMARY.fullmatch(text)}
+        times = Counter(word for word in words.values() if "total" not in word.lower())
+        found.update(row for row, word in words.items() if times[word] < 2)
     ends = (takewhile(found.__contains__, end) for end in (range(rows), reversed(range(rows))))
     summaries = sorted({row for end in ends for row in end})
     return summaries if len(summaries) < rows else []
@@ -111,6 +114,9 @@ def starts_with_heading(points: Floats) -> bool:
     """Whether the first row counts the rest, or is like wavelengths: in order, and unlike them."""
     first, rest = points[0], points[1:]
     if len(rest) > 1 and sorted(first) in ([len(rest)], sorted(rest.shape)):
+        return True
+    is_years = len(first) > 1 and np.isin(first, YEARS).all() and np.all(np.diff(first) > 0)
+    if is_years or (len(first) > 2 and np.array_equal(first, range(len(first)))):
         return True
     if len(rest) < 3 or abs(np.sign(np.diff(first)).sum()) < max(len(first) - 1, 1):
         return False

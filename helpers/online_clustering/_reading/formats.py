@@ -6,7 +6,6 @@ import csv
 import gzip
 import io
 import lzma
-import math
 import re
 import warnings
 import zipfile
@@ -20,16 +19,15 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import load_npz
 
-from .._plumbing.checks import InputError
+from .._plumbing.checks import MAX_VALUES, InputError
 from .cells import Column, Options, Sheet, check_shape, is_number
 from .frames import from_memory
 from .layout import Row
-from .text import SAMPLE, check_length, fill, from_text, lines_of
+from .text import SAMPLE, from_text, gather, lines_of
 
 # A table has too few words to tell more code pages apart, and its numbers are the same in all.
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-SMALL = 20_000_000  # bytes or cells that any file may swell to
-SWELLING = 600  # beyond that, the most times its own size: a sheet of zeros reaches about 500
+MOST_BYTES = 8 * MAX_VALUES  # of an archive or a Parquet file, once unpacked
 _ARFF = re.compile(r"\ufeff?(\s*%.*\n)*+\s*@relation\s", re.IGNORECASE)
 # liac-arff would cut an "integer" of 2.5 to 2, and knows no dates. As strings, both reach us whole.
 _RETYPED = re.compile(r"""(?i)^(\s*@attribute +(?>'.*?'|".*?"|\S+)) +(integer|date)\b.*""")
@@ -70,7 +68,6 @@ def _from_bytes(file: IO[bytes], options: Options) -> Sheet:
             with unpack.open(file) as unpacked:
                 return _from_bytes(unpacked, options)
     if start.startswith(b"\x93NUMPY"):
-        _checked_shape(file)
         return from_memory(np.lib.format.read_array(file), options)
     if start.startswith(b"PAR1\x15"):
         return _from_parquet(file, options)
@@ -82,54 +79,39 @@ def _from_bytes(file: IO[bytes], options: Options) -> Sheet:
     # Numbers are ASCII, so a stray byte further down can only spoil a word or make a bad cell.
     with io.TextIOWrapper(file, options.encoding or guess or "utf-8", errors="replace") as text:
         is_arff = _ARFF.match(text.read(SAMPLE))
-        text.seek(0)
         return _from_arff(text) if is_arff else from_text(text, options)
 
 
 def _from_zip(file: IO[bytes], options: Options) -> Sheet:
     with zipfile.ZipFile(file) as archive:
+        _check_unpacked(sum(part.file_size for part in archive.infolist()))
         # macOS adds hidden files to every archive.
         names = [n for n in archive.namelist() if not re.search(r"/$|(^|/)\.[^/]*$", n)]
-        if "xl/workbook.xml" in names:
-            for part in archive.infolist():
-                _check_swelling(part.compress_size, part.file_size, "a long text")
-            return _from_workbook(file, options)
         if len(names) == 1:
             with archive.open(names[0]) as member:
                 return _from_bytes(member, options)
-        if not all(name.endswith(".npy") for name in names):
-            raise InputError(
-                f"the file holds {len(names)} files: unpack one, or save it as CSV or xlsx"
-            )
-        shapes = {name.removesuffix(".npy"): _checked_shape(archive.open(name)) for name in names}
     file.seek(0)
-    if {"format", "shape", "data"} <= set(shapes) and not shapes["format"]:
+    if "xl/workbook.xml" in names:
+        return _from_workbook(file, options)
+    if {"format.npy", "shape.npy", "data.npy"} <= set(names):
         return from_memory(load_npz(file), options)
-    tables = [name for name, shape in shapes.items() if len(shape) > 1]
+    if not all(name.endswith(".npy") for name in names):
+        raise InputError(
+            f"the file holds {len(names)} files: unpack one, or save it as CSV or xlsx"
+        )
+    arrays = dict(np.load(file))
+    tables = [name for name, array in arrays.items() if array.ndim > 1]
     if len(tables) == 1:
-        note = f"read the array {tables[0]!r}, of {', '.join(shapes)}"
-        return from_memory(np.load(file)[tables[0]], options)._replace(notes=[note])
-    if tables or len(set(shapes.values())) > 1:
-        raise InputError(f"the file holds the arrays {', '.join(shapes)}: save one with np.save")
-    check_shape(math.prod(max(shapes.values())), len(shapes))
-    return from_memory(pd.DataFrame(dict(np.load(file))), options)
+        note = f"read the array {tables[0]!r}, of {', '.join(arrays)}"
+        return from_memory(arrays[tables[0]], options)._replace(notes=[note])
+    if tables or len({array.shape for array in arrays.values()}) > 1:
+        raise InputError(f"the file holds the arrays {', '.join(arrays)}: save one with np.save")
+    return from_memory(pd.DataFrame(arrays), options)
 
 
-def _checked_shape(file: IO[bytes]) -> tuple[int, ...]:
-    npy = np.lib.format
-    is_first = npy.read_magic(file) == (1, 0)
-    shape, _, dtype = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(file)
-    if dtype.hasobject:
-        raise InputError("the file holds Python objects: save an array of numbers with np.save")
-    values = max(len(dtype.names or "1"), dtype.itemsize // 8)
-    check_shape(math.prod(shape[:1]), math.prod(shape[1:]) * values)
-    file.seek(0)
-    return shape
-
-
-def _check_swelling(stored: int, whole: int, cause: str) -> None:
-    if whole > max(SMALL, SWELLING * stored):
-        raise InputError(f"{cause} would swell the table beyond the limit: delete it")
+def _check_unpacked(size: int) -> None:
+    if size > MOST_BYTES:
+        raise InputError(f"unpacked, the file is beyond the limit of {MOST_BYTES:,} bytes")
 
 
 def _from_parquet(file: IO[bytes], options: Options) -> Sheet:
@@ -139,11 +121,9 @@ def _from_parquet(file: IO[bytes], options: Options) -> Sheet:
     groups = map(about.row_group, range(about.num_row_groups))
     parts = [group.column(i) for group in groups for i in range(group.num_columns)]
     check_shape(about.num_rows, sum(part.num_values for part in parts) // (about.num_rows or 1))
-    texts = [part for part in parts if part.physical_type == "BYTE_ARRAY"]
-    for part in texts:
-        stored = max(part.total_compressed_size, 20 * part.num_values)  # repeats pack to nothing
-        _check_swelling(stored, part.total_uncompressed_size, "a long text")
-    once = [part.path_in_schema for part in texts]  # so that a repeated text is held once
+    _check_unpacked(sum(part.total_uncompressed_size for part in parts))
+    # As a dictionary, a repeated text is held once.
+    once = [part.path_in_schema for part in parts if part.physical_type == "BYTE_ARRAY"]
     frame = parquet.ParquetFile(file, read_dictionary=once).read().to_pandas()
     # pyarrow restores categories only if they are texts, but the writer's schema has them all.
     schema = base64.b64decode((about.metadata or {}).get(b"ARROW:schema", b""))
@@ -168,12 +148,14 @@ def _from_workbook(file: IO[bytes], options: Options) -> Sheet:
             rows = {line: row for line, row in enumerate(filled) if row}
             if any(is_number(str(v).strip()) for row in rows.values() for v in row.values()):
                 break
-    width = max(map(max, rows.values()), default=0) + 1
-    _check_swelling(sum(map(len, rows.values())), len(rows) * width, f"a cell in column {width:,}")
+    places = sorted({place for row in rows.values() for place in row})
+    check_shape(len(rows), len(places))
     write = csv.writer(text := io.StringIO(), delimiter="\t", lineterminator="\n").writerow
+    mark = options.decimal or "."  # numbers must be written as those that were typed as text
     for row in (rows.get(line, {}) for line in range(max(rows, default=0) + 1)):
-        write(options.write(row.get(i, "")).replace("\n", " ") for i in range(width if row else 0))
-    text.seek(0)
+        cells = (row.get(place, "") for place in places if row)
+        texts = (str(c).replace(".", mark) if isinstance(c, float) else str(c) for c in cells)
+        write(text.replace("\n", " ") for text in texts)
     read = from_text(text, options._replace(separator="\t"))
     note = f"read only the sheet {sheet.title!r}: to read another, move it to the front"
     return read._replace(notes=[*read.notes, note]) if len(sheets) > 1 else read
@@ -182,7 +164,7 @@ def _from_workbook(file: IO[bytes], options: Options) -> Sheet:
 def _from_arff(file: TextIO) -> Sheet:
     number = 0
     line = ""
-    columns: list[Column] = []
+    declared: list[tuple[str, object]] = []
 
     def tidied() -> Iterator[str]:
         """Weka also takes tabs or spaces between values, a last comma, and a comment."""
@@ -191,19 +173,21 @@ def _from_arff(file: TextIO) -> Sheet:
             number += 1
             text = _QUOTED_OR_COMMENT.sub(r"\1", line) if "%" in line else line
             text = text.replace("\t", " ").strip()
-            if columns and "," not in text and "{" not in text:
+            if declared and "," not in text and "{" not in text:
                 text = ",".join(_VALUE.findall(text))
-            text = text.removesuffix(",") if text.count(",") >= len(columns) else text
-            yield text if columns else _RETYPED.sub(r"\1 string", text)
+            text = text.removesuffix(",") if text.count(",") >= len(declared) else text
+            yield text if declared else _RETYPED.sub(r"\1 string", text)
 
     try:
         content = arff.load(tidied(), return_type=arff.DENSE_GEN)
-        for name, kind in content["attributes"]:
-            columns.append(Column(name, kind="declared nominal" if isinstance(kind, list) else ""))
-        check_length(file, 0, len(columns))
+        declared += content["attributes"]
         rows = (Row(number, ["?" if v is None else str(v) for v in row]) for row in content["data"])
-        lines = fill(columns, rows, Options())
+        lines, cells = gather(rows, len(declared), Options())
     except arff.ArffException as error:
         problem = f"is not valid ARFF ({type(error).__name__})"
         raise InputError(f"line {number} ({line.strip()[:40]!r}) {problem}: mend it") from None
+    columns = [
+        Column(name, part, Options(), "declared nominal" if isinstance(kind, list) else "")
+        for (name, kind), part in zip(declared, cells, strict=True)
+    ]
     return Sheet(columns, lambda row: f"line {lines[row]}")

@@ -38,21 +38,15 @@ def _verified(path: Path, name: str) -> bytes:
 def _download(name: str) -> bytes:
     import pooch
 
-    def fetch(url: str, output: str, owner: pooch.Pooch) -> None:
-        pooch.HTTPDownloader(timeout=30)(url, output, owner)
-        _verified(Path(output), name)  # pooch's own hash would tie us to one mirror's compression
-
-    packed = f"{name}.gz"
+    packed = f"{name}.gz"  # it gets no hash, which would tie us to one mirror's compression
     store = pooch.Pooch(user_cache() / "mnist", MIRROR, {packed: None}, retry_if_failed=RETRIES)
     try:
-        return _verified(store.abspath / packed, name)
-    except (OSError, InputError):  # not there yet, or damaged since
-        (store.abspath / packed).unlink(missing_ok=True)
-    try:
-        return _verified(Path(store.fetch(packed, downloader=fetch)), name)
+        path = store.fetch(packed, downloader=pooch.HTTPDownloader(timeout=30))
+        return _verified(Path(path), name)
     except (OSError, InputError) as error:
+        (store.abspath / packed).unlink(missing_ok=True)
         cause = "a damaged or wrong file" if isinstance(error, InputError) else "no file"
-        cure = f"Set the environment variable {FOLDER_VARIABLE} to a folder with train-*.gz"
+        cure = f"Try again, or set the variable {FOLDER_VARIABLE} to a folder with train-*.gz"
         raise InputError(f"downloading {packed} from {MIRROR} gave {cause}. {cure}") from error
 
 

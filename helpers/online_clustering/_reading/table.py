@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +12,14 @@ from scipy.sparse import issparse
 
 from .._plumbing.checks import Floats, InputError, as_points, one_of
 from . import doubts
-from .cells import Column, Options, Sheet, check_shape
+from .cells import VECTORS, Column, Options, Sheet, check_shape, is_number, vector_in
 from .formats import from_file
 from .frames import from_memory
-from .layout import DECIMAL, ENCODING, HEADER, SEPARATOR
+from .layout import DECIMAL, ENCODING, HEADER, NO_HEADER, SEPARATOR
 from .text import DROP
 
 Columns = dict[str, Column]
 COLUMNS = "--columns (columns=...)"
-_VECTORS = f"vectors: choose them with {COLUMNS}"
 _SCALES = {"standard": "mean 0 and variance 1", "range": "the range 0 to 1"}
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -129,7 +127,7 @@ def read(
     is_file = isinstance(source, Path) or callable(getattr(source, "read", None))
     name = (is_file and os.path.basename(str(getattr(source, "name", "")))) or "data"
     sheet = from_file(source, name, options) if is_file else from_memory(source, options)
-    if not (sheet.columns and any(map(len, sheet.columns[0].parts))):
+    if not (sheet.columns and len(sheet.columns[0].values)):
         raise InputError("the data is empty")
 
     named = _by_unique_name(sheet)
@@ -166,9 +164,9 @@ def _choose(named: Columns, wanted: Any, has_header: bool) -> tuple[Columns, dic
     """The columns to use, and the reason for leaving out each of the others."""
     if wanted is None:
         by_name = doubts.ruled_out_by_name if has_header else lambda _: ""
-        reasons = {name: _by_type(column) or by_name(column) for name, column in named.items()}
+        reasons = {name: column.kind or by_name(column) for name, column in named.items()}
         chosen = [name for name in named if not reasons[name]]
-        chosen = chosen or [name for name in named if reasons[name] == _VECTORS]
+        chosen = chosen or [name for name in named if reasons[name] == VECTORS]
         if not chosen:
             cure = f"Choose numeric ones with {COLUMNS} or, for text, check {SEPARATOR}"
             raise InputError(f"no column is left to use: {_with_reasons(reasons)}.\n{cure}")
@@ -178,10 +176,6 @@ def _choose(named: Columns, wanted: Any, has_header: bool) -> tuple[Columns, dic
         chosen = [name for key in keys for name in _look_up(key, list(named))]
         if not chosen or len(set(chosen)) < len(chosen):
             raise InputError(f"{COLUMNS} must name at least one column, and each only once")
-        for name in chosen:
-            why = _by_type(column := named[name])
-            if not (np.isfinite(column.values).any() or column.flaws["amount"] or why == _VECTORS):
-                raise InputError(f"column {name!r} has no numbers ({why}): change {COLUMNS}")
         reasons = dict.fromkeys(named, "not chosen")
     used = {name: named[name] for name in chosen}
     return used, {name: reason for name, reason in reasons.items() if name not in used}
@@ -189,13 +183,14 @@ def _choose(named: Columns, wanted: Any, has_header: bool) -> tuple[Columns, dic
 
 def _unfolded(name: str, column: Column) -> Columns:
     """A column of vectors as a column for each coordinate. A short vector leaves gaps."""
-    if not column.vectors or _by_type(column) != _VECTORS:
+    if column.kind != VECTORS:
         return {name: column}
-    check_shape(column.rows, width := max(map(len, column.vectors.values())))
-    points = np.full((column.rows, width), np.nan)
-    for row, vector in column.vectors.items():
-        points[row, : len(vector)] = vector
-    return {f"{name}[{i}]": Column(name, [values]) for i, values in enumerate(points.T)}
+    vectors = [vector_in(cell) for cell in column.cells]
+    check_shape(len(vectors), width := max(map(len, vectors)))
+    points = np.full((len(vectors), width), np.nan)
+    for point, vector in zip(points, vectors, strict=True):
+        point[: len(vector)] = vector
+    return {f"{name}[{i}]": Column(name, values, Options()) for i, values in enumerate(points.T)}
 
 
 def _look_up(key: object, names: list[str]) -> list[str]:
@@ -217,32 +212,19 @@ def _doubts(names: list[str], used: Columns) -> list[str]:
     if not (doubtful := doubts.doubtful_columns(used)):
         return []
     note = f"used, but perhaps an index, a time or a label: {_some(doubtful)}"
-    kept = [i for i, name in enumerate(names, 1) if name in used and name not in doubtful]
-    runs = [[i for _, i in run] for _, run in groupby(enumerate(kept), lambda p: p[1] - p[0])]
-    # A lone 3 would be taken for a name, if a column is called 3.
-    rest = ",".join(f"{r[0]}-{r[-1]}" if r[1:] or str(r[0]) in names else str(r[0]) for r in runs)
-    return [f"{note}; to do without, use --columns {rest} (columns={rest!r})" if kept else note]
-
-
-def _by_type(column: Column) -> str:
-    if column.kind:
-        return column.kind
-    numbers = np.isfinite(column.values).sum() + column.flaws["amount"]
-    if column.flaws["word"] > numbers:
-        if 2 * len(column.vectors) > column.flaws["word"]:
-            return _VECTORS
-        word = column.quotes["word"][1][:30]
-        kind = "dates or times" if re.match(r"\d+([-/.]\d+[-/.]|:\d)\d", word) else "text"
-        return f"{kind}, such as {word!r}"
-    return "" if numbers or np.isinf(column.values).any() else "empty"
+    # Always as ranges, since a lone 3 would be taken for a name if a column is called 3.
+    edges = np.flatnonzero(np.diff([0, *(n in used and n not in doubtful for n in names), 0]))
+    rest = ",".join(f"{start + 1}-{end}" for start, end in edges.reshape(-1, 2))
+    return [f"{note}; to do without, use --columns {rest} (columns={rest!r})" if rest else note]
 
 
 def _complete_rows(sheet: Sheet, used: Columns, drop: bool) -> tuple[Floats, list[str]]:
     for name, column in used.items():
-        if "notation" in column.quotes:  # never dropped, or all the large values would go
-            row, cell = column.quotes["notation"]
-            problem = f"{sheet.place(row)}, column {name!r}: the separators in {cell!r} are unclear"
-            raise InputError(f"{problem}.\nWrite all numbers one way, and use {DECIMAL}")
+        for row, cell in column.texts.items():
+            if is_number(cell):  # never dropped, or all the large values would go
+                where = f"{sheet.place(row)}, column {name!r}"
+                cure = f"Write all numbers one way, and use {DECIMAL}"
+                raise InputError(f"{where}: the separators in {cell!r} are unclear.\n{cure}")
     points = np.column_stack([column.values for column in used.values()])
     complete = np.asarray(np.isfinite(points).all(axis=1))
     summaries = doubts.labelled_summaries(sheet, len(points))
@@ -264,14 +246,15 @@ def _complete_rows(sheet: Sheet, used: Columns, drop: bool) -> tuple[Floats, lis
     if summaries := labelled or kept[doubts.unlabelled_summaries(points)].tolist():
         notes.append(f"used, but {_summary(sheet, summaries)}")
     elif sheet.may_start_with_names and complete[0] and doubts.starts_with_heading(points):
-        notes.append(f"{sheet.place(0)} is taken as data: if it is a heading, use {HEADER}")
+        doubt = f"{sheet.place(0)} may be column names or data"
+        raise InputError(f"{doubt}: say which with {HEADER} or {NO_HEADER}")
     return points, notes
 
 
 def _first_flaw(sheet: Sheet, used: Columns, finite: np.ndarray) -> str:
     row, position = divmod(int(finite.argmin()), len(used))
     name = list(used)[position]
-    cell = dict(used[name].quotes.values()).get(row, str(used[name].values[row]))
+    cell = used[name].text(row)
     problem = f"{cell[:40]!r} is not a finite number" if cell else "the cell is empty"
     cure = f"Mend it, drop such rows with {DROP}"
     if not finite.all(1).any():
@@ -283,7 +266,8 @@ def _first_flaw(sheet: Sheet, used: Columns, finite: np.ndarray) -> str:
 
 
 def _summary(sheet: Sheet, rows: list[int]) -> str:
-    words = {row: f" ({word!r})" for c in sheet.columns for row, word in c.summaries.items()}
+    texts = ((row, column.text(row)) for column in sheet.columns for row in rows)
+    words = {row: f" ({text!r})" for row, text in texts if doubts.SUMMARY.fullmatch(text)}
     places = _some([sheet.place(row) + words.get(row, "") for row in rows])
     return f"{places} may summarise the other rows: if so, delete {'them' if rows[1:] else 'it'}"
 

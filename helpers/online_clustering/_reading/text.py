@@ -1,72 +1,76 @@
 """Delimited text as a sheet of columns."""
 
 import re
+import sys
 from array import array
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import TextIO
 
+import numpy as np
+
 from .._plumbing.checks import InputError
 from .cells import Column, Options, Sheet, check_shape
-from .layout import COMMENT, NOT_A_TABLE, SEPARATOR, Layout, Row, find_layout, split
+from .layout import COMMENT, NO_HEADER, NOT_A_TABLE, SEPARATOR, Layout, Row, find_layout, split
 
 SAMPLE = 32_000  # characters from which the encoding and the layout are judged
 BLOCK = 200  # rows converted at a time: few enough to be freed before the garbage collector runs
-BATCH = 1 << 20  # characters counted at a time, and the most lines in which to seek the table
 LONGEST_LINE = 10_000_000  # characters: a small compressed file can hold a line of any length
 DROP = "--drop-incomplete (drop_incomplete=True)"
-_HINT = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
-_SPANS = "runs over several lines"
 
 
-def lines_of(file: TextIO, batch: int = 0) -> Iterator[str]:
-    """The remaining lines: one at a time, or as many as fill `batch` characters."""
-    while text := file.read(batch) + file.readline(LONGEST_LINE + 1):
-        if len(text) > batch + LONGEST_LINE:
+def lines_of(file: TextIO) -> Iterator[str]:
+    file.seek(0)
+    while line := file.readline(LONGEST_LINE + 1):
+        if len(line) > LONGEST_LINE:
             raise InputError(f"a line is beyond the limit of {LONGEST_LINE:,} characters")
-        yield text.removeprefix("\ufeff")
+        yield line.removeprefix("\ufeff")
 
 
-def check_length(file: TextIO, rows: int, width: int) -> None:
-    """Counting the remaining lines is far quicker than parsing them, and keeps nothing."""
-    position = file.tell()
-    check_shape(rows, width)
-    for text in lines_of(file, BATCH):
-        check_shape(rows := rows + text.count("\n"), width)
-    file.seek(position)
-
-
-def fill(columns: list[Column], rows: Iterator[Row], options: Options) -> "array[int]":
-    """Gives the line of each row. Works in blocks, so that the text is never all in memory."""
+def gather(
+    rows: Iterator[Row], width: int, options: Options
+) -> tuple["array[int]", list[np.ndarray]]:
+    """The line of each row, and the cells of each column. Numbers are not kept as text."""
     lines = array("q")
+    blocks = []
     while block := list(islice(rows, BLOCK)):
         lines.extend(row.line for row in block)
-        for column, part in zip(columns, zip(*(r.cells for r in block), strict=True), strict=True):
-            column.extend(part, options)
-    return lines
+        check_shape(len(lines), width)
+        blocks.append([_packed(c, options) for c in zip(*(r.cells for r in block), strict=True)])
+    if not lines:
+        raise InputError("the data is empty")
+    return lines, [np.concatenate(parts) for parts in zip(*blocks, strict=True)]
+
+
+def _packed(cells: tuple[str, ...], options: Options) -> np.ndarray:
+    with suppress(ValueError):
+        if len(plain := options.plain("\0".join(cells)).split("\0")) == len(cells):
+            return np.fromiter(map(float, plain), np.float64, len(cells))
+    return np.array([sys.intern(cell) for cell in cells], object)  # a label is held once
 
 
 def from_text(file: TextIO, options: Options) -> Sheet:
-    sample = _sample(file)
-    if hint := _HINT.fullmatch(sample[0]):
-        options = options._replace(separator=options.separator or hint[1])
-        sample[0] = "\n"
-    layout = find_layout(sample, options)
-    check_length(file, len(sample) - layout.start, layout.width)
+    layout = find_layout(_sample(file), options)
+    notes: list[str] = []
     heading, names = layout.header or (0, [])
-    columns = [Column(name) for name in (names + [""] * layout.width)[: layout.width]]
-    rows = split(_data_lines(file, layout, heading), layout.separator, strict=True)
-    lines = fill(columns, (_fitted(row, layout) for row in rows), layout.options)
+    rows = split(_data_lines(file, layout, heading, notes), layout.separator, strict=True)
+    fitted = (_fitted(row, layout, notes) for row in rows)
+    lines, cells = gather(fitted, layout.width, layout.options)
+    named = zip(names or [""] * layout.width, cells, strict=False)
+    columns = [Column(name, part, layout.options) for name, part in named]
     if layout.width == 1 and lines[-1] - (heading or lines[0] - 1) > len(lines):
-        layout.notes.append("skipped lines without a value, which may be missing points")
+        notes.append("skipped lines without a value, which may be missing points")
+    if layout.header and layout.header.numeric and not options.header:
+        notes.append(f"line {heading} is taken as pandas' header: if it is data, use {NO_HEADER}")
     unsure = not heading and options.header is None
-    return Sheet(columns, lambda row: f"line {lines[row]}", layout.notes, bool(heading), unsure)
+    return Sheet(columns, lambda row: f"line {lines[row]}", notes, bool(heading), unsure)
 
 
 def _sample(file: TextIO) -> list[str]:
     lines: list[str] = []
     size = rows = 0
-    for line in islice(lines_of(file), BATCH):
+    for line in lines_of(file):
         lines.append(line)
         size += len(line)
         rows += bool(line.strip()) and not COMMENT.match(line)
@@ -79,30 +83,27 @@ def _sample(file: TextIO) -> list[str]:
     return lines
 
 
-def _data_lines(file: TextIO, layout: Layout, heading: int) -> Iterator[str]:
+def _data_lines(file: TextIO, layout: Layout, heading: int, notes: list[str]) -> Iterator[str]:
     """Every line, so that numbering holds, but emptied unless it is data. Notes what it skips."""
-    file.seek(0)
     first = ""
     skipped = 0
-    for number, line in enumerate(file, 1):
-        line = line.removeprefix("\ufeff")
+    for number, line in enumerate(lines_of(file), 1):
         is_data = number >= layout.start and not COMMENT.match(line)
         yield line.rstrip(" \n") + "\n" if is_data else "\n"
-        is_read = is_data or number == heading or _HINT.fullmatch(line)
-        if not is_read and line.strip(layout.separator + '" \t\n'):
+        if not (is_data or number == heading) and line.strip(layout.separator + '" \t\n'):
             first = first or f"line {number} ({line.strip()[:40]!r})"
             skipped += 1
     if skipped:
         more = f" and {skipped - 1:,} more" if skipped > 1 else ""
-        layout.notes.append(f"skipped as a title or comment: {first}{more}")
+        notes.append(f"skipped as a title or comment: {first}{more}")
 
 
-def _fitted(row: Row, layout: Layout) -> Row:
+def _fitted(row: Row, layout: Layout, notes: list[str]) -> Row:
     line, cells = row
     width = layout.width
     # Two stray quotes would swallow the rows between them.
-    if "\n" in "".join(cells) and _SPANS not in "".join(layout.notes):
-        layout.notes.append(f"a quoted cell on line {line} {_SPANS}")
+    if "\n" in "".join(cells) and not notes:
+        notes.append(f"a quoted cell on line {line} runs over several lines")
     if len(cells) == width or (len(cells) > width and not "".join(cells[width:]).strip()):
         return row if len(cells) == width else Row(line, cells[:width])
     if len(cells) < width and layout.options.drop_incomplete:

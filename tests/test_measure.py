@@ -3,13 +3,13 @@
 import shutil
 import subprocess
 import sys
-import time
 import tracemalloc
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import pytest
+from support import calls_of
 
 import online_clustering as oc
 from online_clustering._measure import cache, plan, progress
@@ -165,36 +165,26 @@ def test_a_damaged_entry_is_recomputed(runs, tmp_path, harm):
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
-def test_the_bar_moves_while_a_task_is_still_running(jobs, tmp_path, monkeypatch):
-    class Waiting:
-        """Will not go past round 60 until the bar has shown some progress."""
+def test_the_bar_counts_every_round_once(jobs, monkeypatch):
+    monkeypatch.delenv(progress.PROGRESS_VARIABLE)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    updates = calls_of(monkeypatch, progress.tqdm, "update")
+    oc.compare("macqueen", X, LOSS, seeds=2, jobs=jobs)
+    steps = [step for _, step in updates if step]
+    assert sum(steps) == pytest.approx(updates[0][0].total) == 4 * len(X)  # with the comparators
+    assert max(steps) == len(X) if jobs == 2 else max(steps) < len(X) / 2
 
-        t = 0
 
-        def predict(self):
-            return None if self.t < 60 else np.zeros((1, 1))
-
-        def update(self, x):
-            self.t += 1
-            for _ in range(3000 * (self.t == 60)):
-                if (tmp_path / "seen").exists():
-                    return
-                time.sleep(0.1)
-            assert self.t != 60
-
-    def watch(bar):
-        if bar and not bar.lstrip().startswith("0%"):
-            (tmp_path / "seen").touch()
-        bars.append(bar)
-
-    bars = []
+@pytest.mark.parametrize(
+    ("setting", "is_terminal", "is_shown"), [("", 1, True), ("off", 1, False), ("", 0, False)]
+)
+def test_the_bar_is_for_a_person_who_wants_it(setting, is_terminal, is_shown, monkeypatch, capsys):
+    monkeypatch.setenv(progress.PROGRESS_VARIABLE, setting)
     monkeypatch.setattr(progress, "DELAY", 0)
-    token = progress.watcher.set(watch)
-    try:
-        oc.compare(Waiting, "three-point", LOSS, horizon=200, seeds=2, jobs=jobs)
-    finally:
-        progress.watcher.reset(token)
-    assert bars[-1] == ""
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
+    oc.play("macqueen", X, LOSS)
+    assert ("rounds" in capsys.readouterr().err) == is_shown
 
 
 @pytest.mark.slow

@@ -20,7 +20,6 @@ import online_clustering as oc
 from online_clustering import notebook as oc_notebook
 from online_clustering._figures.claims import CHECKING, NOT_CHECKING, check_drawn
 from online_clustering._figures.parameters import coerce, defaults_of
-from online_clustering._figures.reproduce import _environment
 from online_clustering.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -127,6 +126,10 @@ def test_reproduce_takes_other_parameters(tmp_path, monkeypatch):
     scratch = tmp_path / "{scratch} \xe4"
     scratch.mkdir()
     monkeypatch.setattr("tempfile.tempdir", str(scratch))
+    (foreign := tmp_path / "kernels" / "python3").mkdir(parents=True)
+    (foreign / "kernel.json").write_text('{"argv": ["false"], "language": "python"}')
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
+    monkeypatch.setenv("MPLBACKEND", "Agg")
     arguments = "fig8 your_data -p horizon 5e2 -p drop_incomplete false -p seeds 2 -p learners ftl"
     data = tmp_path / "my.csv"
     pd.DataFrame(oc.streams.well_sep_gmm3().sample(600), columns=["x", "y"]).to_csv(data)
@@ -135,6 +138,7 @@ def test_reproduce_takes_other_parameters(tmp_path, monkeypatch):
     executed = nbformat.read(tmp_path / "fig8_staircase.ipynb", 4)
     (added,) = (cell for cell in executed.cells if "injected-parameters" in cell.metadata.tags)
     assert defaults_of(added.source)["out"] == str(tmp_path)
+    assert "image/png" in str(executed.cells)
     assert executed.metadata.papermill.parameters.out == str(tmp_path)
     assert pd.read_csv(tmp_path / "fig8.csv", index_col=0).measured["jumps"] == 2
     for name in "fig8.png", "fig8.pdf", "fig8_staircase.ipynb", "your_data.svg":
@@ -144,17 +148,29 @@ def test_reproduce_takes_other_parameters(tmp_path, monkeypatch):
 
 
 def run_module(tmp_path, *arguments):
-    environment = _environment(tmp_path, cache=False)
     command = [sys.executable, "-m", *map(str, arguments)]
-    environment["PYTHONIOENCODING"] = "utf-8"
+    environment = os.environ | {"PYTHONIOENCODING": "utf-8", "JUPYTER_PREFER_ENV_PATH": "1"}
     options = {"capture_output": True, "encoding": "utf-8"}
     return subprocess.run(command, cwd=tmp_path, env=environment, **options)
 
 
-def test_the_users_jupyter_path_is_kept(tmp_path, monkeypatch):
-    monkeypatch.setenv("JUPYTER_PATH", "mine")
-    paths = _environment(tmp_path, cache=False)["JUPYTER_PATH"]
-    assert paths.split(os.pathsep) == [str(tmp_path), "mine"]
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("1 / 0", r"ZeroDivisionError.*see .*bad\.ipynb\.failed"),
+        ("import os; os._exit(1)", "bad stopped: Kernel died"),
+    ],
+)
+def test_a_notebook_that_fails_says_how(code, message, tmp_path, monkeypatch, capsys):
+    notebook = nbformat.read(FIG8, 4)
+    parameters = nbformat.v4.new_code_cell('out = ""', metadata={"tags": ["parameters"]})
+    notebook.cells = [parameters, nbformat.v4.new_code_cell(code)]
+    nbformat.write(notebook, tmp_path / "bad.ipynb")
+    monkeypatch.setattr("online_clustering._figures.reproduce.shipped", lambda _: tmp_path)
+    assert main(["reproduce", "bad", "--out", str(tmp_path / "out")]) == 1
+    assert re.search(message, capsys.readouterr().err)
+    assert os.listdir(tmp_path / "out") == ["bad.ipynb.failed"] * (code == "1 / 0")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """Learners and adversaries that users bring, other libraries' models, and users' mistakes."""
 
-import sys
 from functools import partial
 
 import numpy as np
@@ -239,10 +238,3 @@ def test_mistakes_are_named(changes, cause):
 def test_a_bad_k_is_refused(kind, k):
     with pytest.raises(oc.InputError, match="k "):
         kind(k)
-
-
-def test_ipykernel_may_be_imported_without_ipython(monkeypatch):
-    monkeypatch.delenv("ONLINE_CLUSTERING_PROGRESS", raising=False)
-    monkeypatch.setitem(sys.modules, "ipykernel", sys)  # as a plugin of pytest leaves it
-    monkeypatch.delitem(sys.modules, "IPython", raising=False)
-    assert len(oc.play(Last, X, KMEANS)) == len(X)

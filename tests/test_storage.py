@@ -236,16 +236,6 @@ def test_numpy_labels_load_back_as_numbers(small, tmp_path):
     assert repr(list(oc.Study.load(study.save(tmp_path)))) == "[3, 0.5, True, '7']"
 
 
-def test_only_abandoned_scratch_files_are_swept(tmp_path):
-    names = ".a.png.0123abcd.partial", ".mine.partial", ".b.png.4567abcd.partial"
-    for name in names:
-        (tmp_path / name).touch()
-    for name in names[:2]:
-        os.utime(tmp_path / name, (0, 0))
-    write_whole(tmp_path / "a.png", b"")
-    assert set(os.listdir(tmp_path)) == {"a.png", *names[1:]}
-
-
 @pytest.mark.parametrize("name", ["a\rb", "a\r\nb", "\r", "a\0b", "\x1a\u2028", '"'])
 def test_any_name_loads_back(small, tmp_path, name):
     result = oc.Result(small[0].settings, [run._replace(learner=name) for run in small[0].runs])

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from ._catalogue import ADVERSARIES, LEARNERS, STREAMS, named
-from ._measure.progress import watcher
 from ._measure.setup import as_data, set_up
 from ._plumbing.checks import whole
 from ._reading import Table
@@ -111,7 +110,6 @@ class _Explorer:
 
         def rerun(_: object) -> None:
             say("Playing...")
-            token = watcher.set(lambda bar: say(f"Playing... {bar}"))
             try:
                 with warnings.catch_warnings(
                     record=True, action="always", category=UserWarning
@@ -121,8 +119,6 @@ class _Explorer:
                 words = [f"{type(error).__name__}: {error}", *getattr(error, "__notes__", [])]
                 say("\n".join([*words, "The picture is the previous run's."]))
                 return
-            finally:
-                watcher.reset(token)
             say("\n".join(dict.fromkeys(str(warning.message) for warning in heard)))
             slider.options = self._recording.rounds.tolist()
             slider.index = len(slider.options) - 1

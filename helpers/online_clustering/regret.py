@@ -231,7 +231,7 @@ def _record(learner: Any, setup: Setup, seed: int, rounds: list[int]) -> Recordi
     kept = set(rounds)
     models = []
     match = Match(name, as_learner(learner), setup.source, setup.game, seed)
-    with same_arithmetic(), progress([horizon]) as (tick,):
+    with same_arithmetic(), progress(horizon) as tick:
         for t in sorted(kept | {*range(0, horizon, 1 + horizon // STOPS), horizon}):
             tick(t - match.t)
             match.advance(t)
@@ -256,5 +256,5 @@ def best_fit(data: Any, loss: Loss, *, seed: int = 0, effort: float = 1) -> Clus
         raise InputError("an adversary has no points of its own: fit those of a recording")
     points = source.supply(game.horizon, seed).points
     rng = generators(seed).comparator
-    with same_arithmetic(), progress([game.horizon]) as (tick,):
+    with same_arithmetic(), progress(game.horizon) as tick:
         return best_fits(points, game, rng, rounds_of(points), effort, tick).model

@@ -1,21 +1,14 @@
 """Runs the study's notebooks through papermill. Outputs appear only once a notebook has passed."""
 
-import contextlib
 import json
 import os
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
-import threading
 import time
-from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import Any
-
-import psutil
-from tqdm import tqdm
 
 from .._measure.cache import CACHE_VARIABLE
 from .._measure.progress import PROGRESS_VARIABLE
@@ -27,10 +20,7 @@ from .parameters import coerce, defaults_of, known
 
 MANUAL = "online-clustering-docs"  # in a user's folder, which may have docs of its own
 DATA_PAGE = "shipped-data.md"
-_ALONE: dict[str, Any] = {
-    "start_new_session": True,
-    "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same, on Windows
-}
+NO_CACHE = {CACHE_VARIABLE: "off"}
 
 
 class NotebookError(Exception):
@@ -82,113 +72,50 @@ def reproduce(names: list[str], quick: bool, given: dict[str, str], out: Path, c
                 f"This runs the package's {path.name}, not the one in this folder. "
                 f"For yours: papermill {path.name} out.ipynb -p out DIR"
             )
-    stop = threading.Event()
-
-    def run(path: Path, values: dict[str, Any]) -> str:
+    for number, (path, values) in enumerate(jobs, start=1):
         started = time.perf_counter()
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            target = Path(scratch, "made", path.name)
-            target.parent.mkdir()
-            if _papermill(path, target, values, _environment(Path(scratch), cache), stop):
-                _explain(target, out / f"{path.name}.failed")
-            _deliver(target.parent, out)
-        return f"{path.stem}: {time.perf_counter() - started:.0f} s"
-
-    # Two at a time, since each spends a while on one core. Not neighbours: they share cached runs.
-    with ThreadPoolExecutor(2) as threads:
-        futures = [threads.submit(run, *job) for job in jobs[::2] + jobs[1::2]]
-        try:
-            for number, future in enumerate(as_completed(futures), start=1):
-                tqdm.write(f"[{number}/{len(jobs)}] {future.result()}")
-        finally:
-            stop.set()
-            threads.shutdown(cancel_futures=True)
+            _execute(path, values, Path(scratch), out, cache)
+        print(f"[{number}/{len(jobs)}] {path.stem}: {time.perf_counter() - started:.0f} s")
     print(f"Notebooks, figures and numbers are in {out}")
 
 
-def _environment(scratch: Path, cache: bool) -> dict[str, str]:
-    """Puts a python3 kernel that is this very interpreter ahead of any other."""
-    kernel = scratch / "kernels" / "python3"
-    kernel.mkdir(parents=True)
-    command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-    spec = {"argv": command, "display_name": "Python 3", "language": "python"}
-    (kernel / "kernel.json").write_text(json.dumps(spec), "utf-8")
-    paths = os.pathsep.join(filter(None, [str(scratch), os.environ.get("JUPYTER_PATH")]))
-    environment = os.environ | {"JUPYTER_PATH": paths, PROGRESS_VARIABLE: "off"}
-    environment.pop("MPLBACKEND", None)  # or the figures would vanish from the notebooks
-    return environment if cache else environment | {CACHE_VARIABLE: "off"}
+def _execute(source: Path, values: dict[str, Any], made: Path, out: Path, cache: bool) -> None:
+    """Runs a notebook into the folder `made`, and copies that to `out` once it has passed."""
+    import nbformat
+    import papermill
+    from jupyter_client import AsyncKernelManager, kernelspec
 
+    class Kernel(AsyncKernelManager):
+        """This very interpreter, whichever python3 kernel is installed."""
 
-def _papermill(
-    source: Path,
-    target: Path,
-    values: dict[str, Any],
-    environment: dict[str, str],
-    stop: threading.Event,
-) -> int:
-    # papermill takes a path for a template, in which a brace is written twice.
-    paths = [re.sub("[{}]", r"\g<0>\g<0>", str(path)) for path in (source, target)]
-    command = [sys.executable, "-m", "papermill", *paths, "-k", "python3"]
-    for name, value in (values | {"out": target.parent}).items():
-        command += ["-r", name, str(value)]  # as text: the notebook knows the types
-    cells = len(json.loads(source.read_bytes())["cells"]) + 1
-    with (
-        open(target.with_name("log"), "wb") as log,
-        tqdm(desc=source.stem, total=cells, unit=" cells", leave=False, disable=None) as bar,
-    ):
-        # In a group of its own, so that Ctrl-C reaches us alone and papermill finishes nothing.
-        process = subprocess.Popen(command, env=environment, stdout=log, stderr=log, **_ALONE)
-        try:
-            while process.poll() is None:
-                if stop.wait(0.2):
-                    raise CancelledError
-                bar.n = target.read_bytes().count(b'"completed"') if target.exists() else 0
-                bar.refresh()
-        finally:
-            if process.poll() is None:
-                _kill_tree(process.pid)
-                process.wait()
-    return process.returncode
+        kernel_spec = kernelspec.KernelSpec(
+            argv=[sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"],
+            # With a user's MPLBACKEND, the figures would vanish from the notebooks.
+            env={"MPLBACKEND": "", PROGRESS_VARIABLE: "off"} | ({} if cache else NO_CACHE),
+        )
 
-
-def _kill_tree(pid: int) -> None:
-    root = psutil.Process(pid)
-    for member in [root, *root.children(recursive=True)]:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            member.kill()
-
-
-def _explain(notebook: Path, keep: Path) -> None:
-    cells = json.loads(notebook.read_bytes())["cells"] if notebook.exists() else []
-    errors = [o for c in cells for o in c.get("outputs", []) if o["output_type"] == "error"]
-    if not errors:
-        log = notebook.with_name("log").read_text("locale", errors="replace")
-        raise NotebookError(f"{notebook.stem} stopped: {''.join(log.strip().splitlines()[-1:])}")
-    if errors[0]["ename"] == InputError.__name__:
-        raise InputError(f"{notebook.stem}: {errors[0]['evalue']}")
-    shutil.copy(notebook, keep)
-    raise NotebookError(f"{notebook.stem}: {errors[0]['ename']} {errors[0]['evalue']}; see {keep}")
-
-
-def _deliver(made: Path, out: Path) -> None:
+    try:
+        # papermill takes a path for a template, in which a brace is written twice.
+        notebook = papermill.execute_notebook(
+            *(re.sub("[{}]", r"\g<0>\g<0>", str(path)) for path in (source, made / source.name)),
+            values | {"out": str(made)},
+            progress_bar={"desc": source.stem, "leave": False, "disable": None},
+            kernel_manager_class=Kernel,
+        )
+    except papermill.PapermillExecutionError as error:
+        if error.ename == InputError.__name__:
+            raise InputError(f"{source.stem}: {error.evalue}") from None
+        kept = shutil.copy(made / source.name, out / f"{source.name}.failed")
+        raise NotebookError(f"{source.stem}: {error.ename} {error.evalue}; see {kept}") from None
+    except RuntimeError as error:  # the kernel died
+        raise NotebookError(f"{source.stem} stopped: {error}") from None
     for manifest in made.rglob("manifest.json"):  # through save, which keeps an earlier result
         Result.load(manifest.parent).save(out / manifest.parent.relative_to(made))
-    for path in sorted(made.glob("*.*"), key=lambda path: path.suffix == ".ipynb"):
-        content = path.read_bytes()
-        if path.suffix == ".ipynb":  # its out parameter names a folder that is about to vanish
-            content = _renamed(content, made, out)
-        write_whole(out / path.name, content)
-
-
-def _renamed(notebook: bytes, old: Path, new: Path) -> bytes:
-    """papermill writes a path as Python code in the cell that it adds, and as it is elsewhere."""
-    from papermill.translators import PythonTranslator
-
-    text = notebook.decode()
-    for spell in PythonTranslator.translate_str, str:
-        before, after = (json.dumps(spell(str(p)), ensure_ascii=False)[1:-1] for p in (old, new))
-        text = text.replace(before, after)
-    return text.encode(errors="replace")
+    for path in set(made.glob("*.*")) - {made / source.name}:
+        write_whole(out / path.name, path.read_bytes())
+    notebook = papermill.parameterize.parameterize_notebook(notebook, values | {"out": str(out)})
+    write_whole(out / source.name, nbformat.writes(notebook).encode(errors="replace"))
 
 
 def copy_notebooks(folder: Path) -> None:

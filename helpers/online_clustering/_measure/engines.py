@@ -29,35 +29,30 @@ def execute(tasks: list[Task], jobs: int, scheduler: str | None) -> list[Output]
     for output in done.values():
         output["cached"] = True
     pending = [i for i in range(len(tasks)) if i not in done]
-    with progress([tasks[i].rounds for i in pending]) as counters:
-        ticks = dict(zip(pending, counters, strict=True))
-        if pending and scheduler:
-            # A cluster's workers share no file with us, so their rounds count when they end.
-            finished = _on_dask((_sent(i, tasks[i], _unheard) for i in pending), scheduler)
-        elif jobs != 1 and len(pending) > 1:
-            calls = (_sent(i, tasks[i], ticks[i]) for i in pending)
-            finished = _on_joblib(calls, min(jobs, len(tasks)))
+    is_sent = bool(pending) if scheduler else jobs != 1 and len(pending) > 1
+    calls = (_sent(i, tasks[i]) for i in pending)
+    with progress(sum(tasks[i].rounds for i in pending)) as tick:
+        if is_sent and scheduler:
+            finished = _on_dask(calls, scheduler)
+        elif is_sent:
+            finished = _on_joblib(calls, min(jobs, len(pending)))
         else:
-            finished = (_run(i, tasks[i].run, ticks[i]) for i in pending)
+            finished = (_run(i, tasks[i].run, tick) for i in pending)
         with closing(finished):  # stops the workers, whatever interrupts the loop
             for i, output in finished:
                 cache.store(tasks[i].entry, output)
                 done[i] = output
-                ticks[i](tasks[i].rounds)
+                tick(is_sent * tasks[i].rounds)  # a worker's rounds count when they end
     return [done[i] for i in range(len(tasks))]
-
-
-def _unheard(rounds: float) -> None:
-    pass
 
 
 def _run(i: int, run: partial[Output], tick: Tick) -> tuple[int, Output]:
     return i, run.func(*map(unpacked, run.args), tick)
 
 
-def _sent(i: int, task: Task, tick: Tick) -> Call:
+def _sent(i: int, task: Task) -> Call:
     parts = [p if (own := users_part(p)) is None else for_worker(p, own) for p in task.run.args]
-    return partial(_run, i, partial(task.run.func, *parts), tick)
+    return partial(_run, i, partial(task.run.func, *parts), lambda rounds: None)
 
 
 def _on_joblib(calls: Iterable[Call], jobs: int) -> Finished:

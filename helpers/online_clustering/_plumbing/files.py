@@ -1,17 +1,13 @@
 """Where the package's files live, and how it writes one without ever leaving half of it."""
 
 import os
-import time
 import uuid
-from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 import platformdirs
 from pathvalidate import sanitize_filename
 
 PACKAGE = Path(__file__).parents[1]
-ABANDONED = 60  # seconds untouched: a living writer renames its scratch file at once
 LONGEST_NAME = 100  # bytes: Windows allows a whole path 260 characters
 
 
@@ -32,19 +28,9 @@ def folder_name(label: object) -> str:
 
 def write_whole(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    _sweep(path.parent)
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         scratch.write_bytes(content)
         os.replace(scratch, path)
     finally:
         scratch.unlink(missing_ok=True)
-
-
-@cache  # once for each folder, since the cache's may be large
-def _sweep(folder: Path) -> None:
-    """Deletes the scratch files of writers that were killed."""
-    for scratch in folder.glob(f".*.{'[0-9a-f]' * 8}.partial"):
-        with suppress(OSError):
-            if time.time() - scratch.stat().st_mtime > ABANDONED:
-                scratch.unlink()

@@ -10,6 +10,7 @@ from .._plumbing.checks import Floats, InputError, one_of
 from ..game import Game, Learner, Player
 from ..models import Centres, Lottery
 from ..objectives import KMeansLoss
+from .adahedge import chances_of, hedge
 from .leaders import Follower
 from .pool import start_tracker
 
@@ -101,32 +102,19 @@ class _Weights(Player):
 
 
 class _AdaHedge(Player):
-    """Weights exp(-cost / temperature). The temperature is the summed mixability gap / ln N."""
-
     def __init__(self, experts: Floats) -> None:
         self.experts = Centres(experts)
         self.costs = np.zeros(len(experts))
-        self.chances = np.full(len(experts), 1 / len(experts))
+        self.log_experts = math.log(max(len(experts), 2))
         self.temperature = 0.0
-        self.soft_min = 0.0
 
     def predict(self) -> Lottery:
-        return Lottery(self.experts, self.chances)
+        return Lottery(self.experts, chances_of(self.costs, self.temperature))
 
     def update(self, x: Floats) -> None:
-        losses = self.experts.loss(x[None])[0]
-        self.costs += losses
-        mix_loss = self._weigh()[1] - self.soft_min
-        gap = max(self.chances @ losses - mix_loss, 0.0)
-        self.temperature += gap / math.log(max(len(losses), 2))
-        self.chances, self.soft_min = self._weigh()
-
-    def _weigh(self) -> tuple[Floats, float]:
-        """The chances and the soft minimum of the costs. At temperature 0, FTL's."""
-        least = self.costs.min()
-        excess = self.costs - least
-        weights = np.exp(-excess / self.temperature) if self.temperature else excess == 0
-        return weights / weights.sum(), least - self.temperature * math.log(weights.mean())
+        losses = np.ascontiguousarray(self.experts.loss(x[None]))
+        _, self.temperature = hedge(self.costs[None], losses, self.temperature, self.log_experts)
+        self.costs += losses[0]
 
 
 class _PastLeaders(_Weights):

@@ -1,0 +1,57 @@
+"""AdaHedge: odds exp(-cost / temperature), at a temperature that the price of hedging sets."""
+
+import math
+
+import numpy as np
+
+from .._compiled.jit import kernel
+from .._compiled.ties import TIE
+from .._plumbing.checks import Floats
+
+
+@kernel
+def warmed(temperature: float, paid: float, mix_loss: float, log_experts: float) -> float:
+    """The temperature after a round. It is the summed mixability gap / ln N."""
+    return temperature + max(paid - mix_loss, 0.0) / log_experts
+
+
+@kernel
+def chances_of(costs: Floats, temperature: float) -> Floats:
+    """Odds exp(-cost / temperature). At temperature 0, even odds among the cheapest."""
+    chances = np.empty(len(costs))
+    least = costs.min()
+    for m in range(len(costs)):
+        if temperature > 0:
+            chances[m] = math.exp((least - costs[m]) / temperature)
+        else:
+            chances[m] = costs[m] <= least * (1 + TIE)
+    chances /= chances.sum()
+    return chances
+
+
+@kernel
+def hedge(
+    costs: Floats, losses: Floats, temperature: float, log_experts: float
+) -> tuple[Floats, float]:
+    """The expected loss in each round, and the temperature after the last."""
+    paid = np.zeros(len(costs))
+    for t in range(len(costs)):
+        chances = chances_of(costs[t], temperature)
+        for m in range(len(chances)):
+            paid[t] += chances[m] * losses[t, m]
+        # The mix loss is the rise of a soft minimum of the costs, had each member kept its model.
+        mix_loss = _soft_min(costs[t] - costs[t].min() + losses[t], temperature)
+        mix_loss -= _soft_min(costs[t] - costs[t].min(), temperature)
+        temperature = warmed(temperature, paid[t], mix_loss, log_experts)
+    return paid, temperature
+
+
+@kernel
+def _soft_min(values: Floats, temperature: float) -> float:
+    least = values.min()
+    total = 0.0
+    if temperature == 0:
+        return least
+    for value in values:
+        total += math.exp((least - value) / temperature)
+    return least - temperature * math.log(total)

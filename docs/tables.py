@@ -471,8 +471,7 @@ def slopes() -> None:
             "Predicted": number(row.predicted) if is_finite else "none",
             "Measured": band(row.measured, row.low, row.high),
             "Above it by": f"{excess:.1%}".replace("-", "\N{MINUS SIGN}") if is_finite else "",
-            "Warning": "" if row.warning == "none" else row.warning,
+            "Refusal": "" if is_finite else row.refusal,
         }
-        assert (abs(excess) < 0.05) == (row.warning == "none")
-        assert row.warning != "different optima" or excess > 0
+        assert abs(excess) < 0.05 or row.refusal != "none"
     show(rows, "Stream, loss")

@@ -1,7 +1,6 @@
 """`predicted_slope` against cases worked out by hand, finite differences, and saved runs."""
 
 import math
-import warnings
 
 import numpy as np
 import pytest
@@ -28,14 +27,9 @@ def evenly(count):
     return shuffled((np.arange(count) + 0.5) / count)
 
 
-def with_warnings(data, loss):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        slope = oc.predicted_slope(data, loss)
-    assert {each.filename for each in caught} <= {__file__}
-    text = " ".join(str(each.message) for each in caught)
-    causes = "singular", "optima", "independent", "rounded"
-    return slope, {cause for cause in causes if cause in text}
+def assert_refused(data, loss, cause):
+    with pytest.raises(oc.InputError, match=cause):
+        oc.predicted_slope(data, loss)
 
 
 def test_one_centre_gives_the_total_variance():
@@ -108,7 +102,8 @@ def by_finite_differences(losses, start, h=1e-3):
 
 
 @pytest.mark.parametrize("covariance", ["spherical", "diagonal", "full", "full, on the floor"])
-def test_a_wrong_mixture_that_overlaps_agrees_with_finite_differences(covariance):
+def test_a_wrong_mixture_that_overlaps_agrees_with_finite_differences(covariance, monkeypatch):
+    monkeypatch.setattr("online_clustering.slope.RIVALS", 0)  # so few points leave one in the race
     rng = np.random.default_rng(0)
     left = rng.laplace(size=(500, 2)) @ [[0.7, 0.3], [0, 0.4]]
     right = rng.laplace(size=(1_000, 2)) @ [[0.8, -0.4], [0, 0.3]] + [4, 0]
@@ -133,7 +128,7 @@ def test_a_wrong_mixture_that_overlaps_agrees_with_finite_differences(covariance
     spreads = own.get(covariance) or np.log(best.variances).ravel()
     start = np.r_[np.diff(np.log(best.weights)), best.means.ravel(), spreads]
     expected = by_finite_differences(losses, start)
-    assert with_warnings(X, loss)[0] == pytest.approx(expected, rel=1e-3)
+    assert oc.predicted_slope(X, loss) == pytest.approx(expected, rel=1e-3)
 
 
 @pytest.mark.slow
@@ -188,7 +183,7 @@ def test_few_distinct_points_and_spare_clusters(values, loss, expected):
     ids=str,
 )
 def test_ties_are_named(stream, loss):
-    assert with_warnings(oc.named(stream).sample(10_000), loss)[1] == {"optima"}
+    assert_refused(oc.named(stream).sample(10_000), loss, "different optima")
 
 
 def test_a_rival_that_is_clearly_worse_is_no_tie():
@@ -198,19 +193,20 @@ def test_a_rival_that_is_clearly_worse_is_no_tie():
 
 def test_a_flat_hessian_is_named():
     """On the uniform line its least eigenvalue is sin^2(pi / 2k), and there is one optimum."""
-    assert with_warnings(evenly(30_000), oc.KMeansLoss(8))[1] == {"singular"}
-    assert (
-        "singular" in with_warnings(oc.streams.ill_sep_gmm3().sample(50_000), oc.KMeansLoss(3))[1]
-    )
+    assert_refused(evenly(30_000), oc.KMeansLoss(8), "singular")
+    assert_refused(oc.streams.ill_sep_gmm3().sample(50_000), oc.KMeansLoss(3), "singular")
 
 
-@pytest.mark.parametrize(
-    ("values", "causes"), [(10, set()), (11, {"rounded"}), (21, {"rounded"}), (1_000, set())]
-)
-def test_rounded_points_at_a_boundary_are_named(values, causes):
+@pytest.mark.parametrize("values", [11, 21])
+def test_rounded_points_at_a_boundary_are_named(values):
     """Of an odd number of values the middle one can join either side, which is a tie."""
+    assert_refused(shuffled(np.arange(110_000) % values), oc.KMeansLoss(2), "rounded")
+
+
+@pytest.mark.parametrize(("values", "slope"), [(10, 2 + 2), (1_000, 1_000**2 / 16)])
+def test_rounding_that_leaves_the_boundary_empty_or_dense_does_no_harm(values, slope):
     points = shuffled(np.arange(110_000) % values)
-    assert with_warnings(points, oc.KMeansLoss(2))[1] == causes
+    assert oc.predicted_slope(points, oc.KMeansLoss(2)) == pytest.approx(slope, rel=0.02)
 
 
 def test_a_doubt_about_the_table_is_raised_once():
@@ -219,12 +215,9 @@ def test_a_doubt_about_the_table_is_raised_once():
     assert len(caught) == 1
 
 
-def test_order_is_named_and_left_out():
-    points = evenly(10_000)
-    slope, causes = with_warnings(np.sort(points), oc.KMeansLoss(2))
-    assert causes == {"independent"}
-    assert slope == pytest.approx(oc.predicted_slope(points, oc.KMeansLoss(2)), rel=0.01)
-    assert "independent" in with_warnings(oc.streams.drift().sample(30_000), oc.KMeansLoss(1))[1]
+def test_order_is_named():
+    assert_refused(np.sort(evenly(10_000)), oc.KMeansLoss(2), "independent.*shuffle")
+    assert_refused(oc.streams.drift().sample(30_000), oc.KMeansLoss(1), "independent")
 
 
 @pytest.mark.parametrize(
@@ -241,5 +234,4 @@ def test_order_is_named_and_left_out():
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_refusals_name_their_cause(data, loss, cause):
-    with pytest.raises(oc.InputError, match=cause):
-        oc.predicted_slope(data, loss)
+    assert_refused(data, loss, cause)

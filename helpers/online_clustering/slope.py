@@ -11,11 +11,10 @@ from itertools import combinations, combinations_with_replacement
 from typing import Any
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotri
 from scipy.spatial.distance import cdist
 
 from ._measure.runs import same_arithmetic
-from ._measure.setup import set_up, warn
+from ._measure.setup import set_up
 from ._plumbing.checks import Floats, InputError, Ints
 from .game import DEFAULT_HORIZON, Loss
 from .models import Centres, Clustering, Mixture
@@ -24,7 +23,7 @@ from .regret import best_fit
 from .streams import Rows
 
 MAX_K = 100
-MAX_PARAMETERS = 8_000  # H then takes 0.5 GB
+MAX_PARAMETERS = 8_000  # H and its copies then take 2 GB
 MAX_POINTS = 400_000  # enough for about 1% in the plane
 MAX_VALUES = 20_000_000  # points x parameters of one cluster
 PER_CLUSTER = 20  # points, at the least
@@ -35,18 +34,18 @@ ALIKE = 0.9  # the cosine between memberships above which two fits share a clust
 COARSE = 10  # a full slab with fewer distinct values than this shows no density
 NEGLIGIBLE = 1e-9  # of one point
 
-ORDERED = "The points do not look like independent draws. The slope is for a shuffled order."
+ORDERED = "the points do not look like independent draws, so they have no slope: shuffle the rows"
 SINGULAR = (
-    "Expect no logarithm soon: the Hessian is nearly singular, so the best model can move at "
-    "almost no cost. The slope is unreliable."
+    "no slope can be predicted: the Hessian is nearly singular, so the best model can move at "
+    "almost no cost. Try a smaller k, or measure the slope with compare"
 )
 TIED = (
-    "Expect no logarithm soon: the search found different optima of about equal loss. "
-    "While they contend, regret can grow like the square root of t."
+    "no slope can be predicted: the search found different optima of about equal loss, and while "
+    "they contend, regret can grow like the square root of t. Measure it with compare"
 )
 ROUNDED = (
-    "The slope is unreliable: the points between two clusters take only a few values, as if "
-    "rounded. If one of these can join either cluster, regret can grow like the square root of t."
+    "no slope can be predicted: the points between two clusters take only a few values, as if "
+    "rounded, and one that can join either cluster makes a tie. Measure the slope with compare"
 )
 
 
@@ -54,9 +53,9 @@ def predicted_slope(data: Any, loss: Loss) -> float:
     """b in a + b ln t: how FTL's regret should grow on independent draws, with nothing fitted.
 
     It comes from a second-order expansion about the best model, and is in the loss's own units.
-    You are warned if that model has a nearly singular Hessian, or else a rival of about equal loss.
-    A rival that moves only a small part of a cluster goes unseen. If the Hessian is not positive
-    definite, the slope is infinite. It is an estimate: from 200 points it can be a quarter off.
+    It refuses ordered points, and a best model with a nearly singular Hessian or with a rival of
+    about equal loss. A rival that moves only a small part of a cluster goes unseen. It is an
+    estimate: from 200 points it can be a quarter off.
 
     Parameters
     ----------
@@ -84,13 +83,12 @@ def predicted_slope(data: Any, loss: Loss) -> float:
     with same_arithmetic():
         few = X[:DEFAULT_HORIZON]
         best = _descend(few, _leader(few, loss), loss)
-        trace, is_flat = _trace(_descend(X, best.model, loss))
-        if is_flat:  # descents then stall all along one valley, and would pass for rivals
-            warn(SINGULAR)
-        elif any(_contends(_rival(few, loss, rng), best) for _ in range(RIVALS)):
-            warn(TIED)
-        elif isinstance(best, _Lloyd) and _is_rounded(best):
-            warn(ROUNDED)
+        # First, since descents stall all along a flat valley, and would pass for rivals.
+        trace = _trace(_descend(X, best.model, loss))
+        if any(_contends(_rival(few, loss, rng), best) for _ in range(RIVALS)):
+            raise InputError(TIED)
+        if isinstance(best, _Lloyd) and _is_rounded(best):
+            raise InputError(ROUNDED)
     # The weights of `_Mixture` are free of their sum, which adds exactly 1 to the trace.
     return max(trace - 1, 0.0) / 2 if isinstance(loss, MixtureLoss) else trace / 2 * scale**2
 
@@ -118,7 +116,7 @@ def _sample(data: Any, loss: Loss, rng: np.random.Generator) -> tuple[Floats, Lo
             f"which is {PER_CLUSTER} for each cluster and one for each parameter"
         )
     if _is_ordered(X):
-        warn(ORDERED)
+        raise InputError(ORDERED)
     return X[rng.permutation(len(X))[:wanted]], game.loss
 
 
@@ -254,12 +252,12 @@ def _is_rounded(fit: _Lloyd) -> bool:
     return False
 
 
-def _trace(fit: _Lloyd | _EM) -> tuple[float, bool]:
-    """tr(H^-1 S), with the gradient's second moment as S, and whether H is nearly singular."""
+def _trace(fit: _Lloyd | _EM) -> float:
+    """tr(H^-1 S), with the gradient's second moment as S."""
     n, k = fit.memberships.shape
     size = fit.gradients(0, np.arange(1)).size
     blocks = np.arange(k * size).reshape(k, size)
-    H = np.eye(k * size, order="F")
+    H = np.eye(k * size)
     for i, j in combinations(range(k), 2):
         trade = fit.trade(i, j)
         rows = np.flatnonzero(trade > NEGLIGIBLE)
@@ -267,22 +265,16 @@ def _trace(fit: _Lloyd | _EM) -> tuple[float, bool]:
         both = blocks[[i, j]].ravel()
         H[np.ix_(both, both)] -= (trade[rows] * jumps.T) @ jumps / n
 
-    # Cholesky's method fails just if a matrix is not positive definite. It is far quicker than
-    # finding eigenvalues, and it and the inverse fill the upper triangle alone.
-    lowered = H.copy("F")
-    lowered[np.diag_indices_from(H)] -= FLAT
-    is_flat = dpotrf(lowered, overwrite_a=True)[1] > 0
-    del lowered
-    factor, failed = dpotrf(H, overwrite_a=True)
-    if failed:
-        return math.inf, True
-    upper = dpotri(factor, overwrite_c=True)[0]
-    upper[np.diag_indices_from(H)] /= 2
+    try:  # far quicker than finding the least eigenvalue
+        np.linalg.cholesky(H - FLAT * np.eye(len(H)))
+    except np.linalg.LinAlgError:
+        raise InputError(SINGULAR) from None
+    inverse = np.linalg.inv(H)
 
     trace = 0.0
     for i, j in combinations_with_replacement(range(k), 2):
         shared = fit.memberships[:, i] * fit.memberships[:, j]
         rows = np.flatnonzero(shared > NEGLIGIBLE)
         S = (shared[rows] * fit.gradients(i, rows).T) @ fit.gradients(j, rows) / n
-        trace += 2 * float(np.vdot(upper[np.ix_(blocks[i], blocks[j])], S))
-    return trace, is_flat
+        trace += (1 + (i < j)) * float(np.vdot(inverse[np.ix_(blocks[i], blocks[j])], S))
+    return trace

@@ -47,13 +47,15 @@ def test_ctrl_c_leaves_no_workers_and_no_outputs_but_keeps_finished_runs(tmp_pat
         command,
         cwd=tmp_path,
         env=environment,
+        stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's & ignores it
     )
     try:
         wait_for(lambda: len(list(tmp_path.glob("cache/*.run"))) >= 3 or process.poll() is not None)
         workers = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 130
+        assert process.communicate(timeout=60)[1] == b"interrupted\n"
+        assert process.returncode == 130
     finally:
         process.kill()
     assert len(workers) >= 2

@@ -1,5 +1,7 @@
 """No run affects another, and an unfair game is pointed out."""
 
+import pickle
+import random
 import time
 import warnings
 from dataclasses import dataclass
@@ -9,6 +11,7 @@ import numpy as np
 import pytest
 from numba.core.compiler_lock import global_compiler_lock
 from river import cluster
+from scipy.stats import norm
 from sklearn.datasets import load_breast_cancer, load_iris
 
 import online_clustering as oc
@@ -133,8 +136,35 @@ def test_state_that_cannot_be_reached_is_pointed_out(tmp_path):
         def update(self, x):
             (tmp_path / str(self.centres.sum())).touch()
 
-    with pytest.warns(UserWarning, match="Leaking does not repeat itself"):
-        assert "not fresh" in repr(oc.compare(Leaking, X, LOSS, horizon=30, seeds=2))
+    with pytest.raises(oc.InputError, match=r"'Leaking' played differently.*Keep its state"):
+        oc.compare(Leaking, X, LOSS, horizon=30, seeds=2)
+
+
+class Guessing:
+    def __init__(self, draw):
+        self.draw = draw
+        self.first = draw()
+
+    def predict(self):
+        return [[self.first, self.draw()]]
+
+    def update(self, x):
+        pass
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_the_global_generators_follow_the_seed_and_are_put_back(jobs):
+    draws = [lambda: np.random.rand(), np.random.rand, random.random, norm.rvs]  # noqa: NPY002
+    learners = {str(n): partial(Guessing, draw) for n, draw in enumerate(draws)}
+    before = pickle.dumps([np.random.rand, random.random])
+    frame = oc.compare(learners, X[:9], LOSS, seeds=2, jobs=jobs).to_frame().query("t == 9")
+    assert pickle.dumps([np.random.rand, random.random]) == before
+    for name, paid in frame.groupby("learner").cumulative_loss:
+        random.random(), np.random.rand()  # noqa: NPY002
+        alone = [oc.play(learners[name], X[:9], LOSS, seed=seed).sum() for seed in (0, 1)]
+        assert paid.tolist() == pytest.approx(alone)
+        assert alone[0] != alone[1]
 
 
 def test_a_learner_is_charged_its_own_processor_time_and_no_other(monkeypatch):

@@ -12,13 +12,13 @@ from ._measure.comparator import best_fits
 from ._measure.past import checked_rounds, checked_yardstick, log_rounds, rounds_of
 from ._measure.plan import Plan, carry_out
 from ._measure.progress import progress
-from ._measure.runs import STOPS, same_arithmetic
+from ._measure.runs import STOPS, playing, same_arithmetic
 from ._measure.setup import Setup, as_data, as_learner, name_of, set_up, warn_if_idle
 from ._plumbing.checks import Floats, InputError, Ints
 from ._plumbing.seeds import generators
 from ._report.result import Result
 from ._report.study import Study
-from .game import Loss, Match
+from .game import Loss
 from .models import Clustering, Model
 
 
@@ -227,17 +227,17 @@ def record(
 
 def _record(learner: Any, setup: Setup, seed: int, rounds: list[int]) -> Recording:
     name = name_of(learner)
-    horizon = setup.game.horizon
+    source, game, _ = setup
+    horizon = game.horizon
     kept = set(rounds)
     models = []
-    match = Match(name, as_learner(learner), setup.source, setup.game, seed)
-    with same_arithmetic(), progress(horizon) as tick:
+    with playing(name, as_learner(learner), source, game, seed) as match, progress(horizon) as tick:
         for t in sorted(kept | {*range(0, horizon, 1 + horizon // STOPS), horizon}):
             tick(t - match.t)
             match.advance(t)
             if t in kept:
                 models.append(match.model)
-    warn_if_idle(name, match.opening_rounds, setup.game)
+    warn_if_idle(name, match.opening_rounds, game)
     return Recording(match.points, match.losses, np.array(rounds, np.int64), models)
 
 

@@ -1,12 +1,15 @@
 """Runs the study's notebooks through papermill. Outputs appear only once a notebook has passed."""
 
 import json
+import logging
 import os
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
+from functools import partialmethod
 from pathlib import Path
 from typing import Any
 
@@ -72,6 +75,7 @@ def reproduce(names: list[str], quick: bool, given: dict[str, str], out: Path, c
                 f"This runs the package's {path.name}, not the one in this folder. "
                 f"For yours: papermill {path.name} out.ipynb -p out DIR"
             )
+    logging.getLogger("asyncio").disabled = True  # it would report the cell that Ctrl-C cut short
     for number, (path, values) in enumerate(jobs, start=1):
         started = time.perf_counter()
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
@@ -94,6 +98,7 @@ def _execute(source: Path, values: dict[str, Any], made: Path, out: Path, cache:
             # With a user's MPLBACKEND, the figures would vanish from the notebooks.
             env={"MPLBACKEND": "", PROGRESS_VARIABLE: "off"} | ({} if cache else NO_CACHE),
         )
+        start_kernel = partialmethod(AsyncKernelManager.start_kernel, stderr=subprocess.DEVNULL)
 
     try:
         # papermill takes a path for a template, in which a brace is written twice.

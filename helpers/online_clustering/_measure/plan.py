@@ -10,6 +10,7 @@ import numpy as np
 
 from .._catalogue import BUILT_IN
 from .._plumbing.checks import InputError, whole
+from .._plumbing.seeds import seeded_globals
 from ..game import Learner, Loss
 from . import cache
 from .engines import Task, execute
@@ -47,7 +48,7 @@ class Plan:
         self.learners = by_name(learners)
         self.yardstick = checked_yardstick(game.horizon, window, rounds, effort)
         self.skipped = self._refusals(skip_unfit)
-        self.knobs, self.doubts = self._trials()
+        self.knobs = self._knobs()
         self.fingerprint = source.fingerprint()
         self.box_hash = _hash(repr((game.box.lower.tolist(), game.box.upper.tolist())))
         self.tasks = self._tasks(self.fingerprint if cache else None)
@@ -72,7 +73,8 @@ class Plan:
         reasons = {}
         for name, learner in self.learners.items():
             try:
-                learner.start(self.setup.game, np.random.default_rng(0))
+                with seeded_globals(0):
+                    learner.start(self.setup.game, np.random.default_rng(0))
             except InputError as error:
                 reasons[name] = str(error)
         if reasons and (not skip or len(reasons) == len(self.learners)):
@@ -80,18 +82,14 @@ class Plan:
         self.learners = {n: learner for n, learner in self.learners.items() if n not in reasons}
         return reasons
 
-    def _trials(self) -> tuple[dict[str, str], list[str]]:
-        """The knobs of the user's code, and warnings. Before the runs, whose files must stay."""
-        knobs: dict[str, str] = {}
-        doubts = []
-        if (own := users_part(self.setup.source)) is not None:
-            knobs |= {f"{key} of data": value for key, value in knobs_of(own).items()}
+    def _knobs(self) -> dict[str, str]:
+        """Those of the user's code. Its trial comes before the runs, whose files must stay."""
+        own = users_part(self.setup.source)
+        found = {} if own is None else {"data": knobs_of(own)}
         for name, learner in self.learners.items():
             if type(learner) not in BUILT_IN:
-                found, notes = try_out(name, learner, self.setup)
-                knobs |= {f"{key} of learner {name!r}": value for key, value in found.items()}
-                doubts += notes
-        return knobs, doubts
+                found[f"learner {name!r}"] = try_out(name, learner, self.setup)
+        return {f"{key} of {who}": knob for who in found for key, knob in found[who].items()}
 
     def gather(self, outputs: Mapping[Key, Output]) -> tuple[Settings, list[Run]]:
         runs = []
@@ -116,7 +114,7 @@ class Plan:
 
     def _settings(self, runs: list[Run], searches: list[Output]) -> Settings:
         source, game, _ = self.setup
-        notes = self.setup.notes + self.doubts
+        notes = list(self.setup.notes)
         if (distinct := max(int(search["distinct"]) for search in searches)) < game.k:
             notes.append(f"There are only {distinct} distinct points, fewer than k = {game.k}.")
         for name in self.learners:

@@ -4,7 +4,7 @@ import sys
 import time
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import lru_cache
 from typing import Any, TypedDict
 
@@ -13,8 +13,9 @@ from numba.core import event
 from threadpoolctl import ThreadpoolController
 
 from .._plumbing.checks import Floats, Ints
-from .._plumbing.seeds import generators
+from .._plumbing.seeds import generators, seeded_globals
 from ..game import Game, Learner, Match, Player, Source
+from ..learners.adapters import ForeignLearner
 from .comparator import Tick, best_fits
 from .past import Past, Yardstick, log_rounds, rounds_of
 
@@ -47,14 +48,17 @@ def run_learner(
     seed: int,
     tick: Tick,
 ) -> Output:
-    match = Match(name, learner, source, game, seed)
-    match.player = timed = _Timed(match.player)
     checkpoints = yardstick.checkpoints(game.horizon, game.k)
     stops = np.union1d(checkpoints, np.linspace(1, game.horizon, STOPS, dtype=np.int64))
     sparse = set(checkpoints.tolist())
-    whole = Past(match.points)
     own_losses = {0: 0.0}
-    with same_arithmetic(), event.install_listener("numba:compiler_lock", timed):
+    timed = _Timed()
+    with (
+        playing(name, learner, source, game, seed) as match,
+        event.install_listener("numba:compiler_lock", timed),
+    ):
+        timed.player, match.player = match.player, timed
+        whole = Past(match.points)
         for start, end in yardstick.blocks(game.horizon):
             block = Past(match.points[start:end]) if yardstick.window else whole
             while (before := match.t) < end:
@@ -109,6 +113,15 @@ def _compare(points: Floats, game: Game, yardstick: Yardstick, seed: int, tick: 
 
 
 @contextmanager
+def playing(name: str, learner: Learner, source: Source, game: Game, seed: int) -> Iterator[Match]:
+    """A match that goes the same way wherever and whenever it is played."""
+    with seeded_globals(seed) if isinstance(learner, ForeignLearner) else nullcontext():
+        match = Match(name, learner, source, game, seed)  # which may load a library with threads
+        with same_arithmetic():
+            yield match
+
+
+@contextmanager
 def same_arithmetic() -> Iterator[None]:
     """One thread, as on a worker. A chance that rounds to 0 is no error, whatever the user set."""
     # Finding the libraries' thread pools takes longer than a short run. Only an import can add
@@ -126,8 +139,9 @@ def _thread_pools(imported: int) -> ThreadpoolController:
 class _Timed(Player, event.Listener):
     """Adds up the processor time in a player's methods, less that in which numba compiles."""
 
-    def __init__(self, player: Player) -> None:
-        self.player = player
+    player: Player
+
+    def __init__(self) -> None:
         self.seconds = 0.0
         self._compiling = 0.0
         self._nested: list[float] = []  # when each compilation that is under way began

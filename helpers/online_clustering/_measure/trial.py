@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..game import Learner, Match, Player
-from .runs import same_arithmetic
-from .setup import Setup, name_of, users_part, warn
+from .._plumbing.checks import InputError
+from ..game import Learner, Player
+from .runs import playing
+from .setup import Setup, name_of, users_part
 
 ROUNDS = 20  # after the opening
 DEPTH = 3  # of the attributes of attributes that count as settings
@@ -16,30 +17,28 @@ LONGEST = 20  # a longer list or dict holds data, not settings
 PLAIN = int, float, str, type(None), np.number, np.bool_
 
 
-def try_out(name: str, learner: Learner, setup: Setup) -> tuple[dict[str, str], list[str]]:
-    """The knobs that `merge` knows a user's learner by, and a warning if it does not repeat.
+def try_out(name: str, learner: Learner, setup: Setup) -> dict[str, str]:
+    """The knobs that `merge` knows a user's learner by. One that does not repeat is refused.
 
     It plays twice under seed 0. What differs between the two, such as a time stamp, is no knob.
     """
     first, paid = _play(name, learner, setup)
     second, paid_again = _play(name, learner, setup)
+    if not np.isclose(paid, paid_again, rtol=1e-6, atol=0):
+        data = "" if users_part(setup.source) is None else f", or else {setup.source.name},"
+        raise InputError(
+            f"learner {name!r}{data} played differently twice under one seed. Keep its state in "
+            "the object, not in a file or a library, and draw random numbers from the rng given"
+        )
     knobs = {key: value for key, value in first.items() if second.get(key) == value}
-    knobs |= knobs_of(users_part(learner))
-    if np.isclose(paid, paid_again, rtol=1e-6, atol=0):
-        return knobs | {"the loss in a short trial": f"{paid:.6g}"}, []
-    note = (
-        f"{name} does not repeat itself under one seed. If it keeps state outside "
-        "itself, its runs were not fresh. If it is random, draw from the rng given."
-    )
-    return knobs, [warn(note)]
+    return knobs | knobs_of(users_part(learner)) | {"the loss in a short trial": f"{paid:.6g}"}
 
 
 def _play(name: str, learner: Learner, setup: Setup) -> tuple[dict[str, str], float]:
     source, game, _ = setup
-    match = Match(name, learner, source, game, seed=0)
-    player: Player = getattr(match.player, "wrapped", match.player)
-    knobs = {"the class": type(player).__name__} | knobs_of(player)
-    with same_arithmetic():
+    with playing(name, learner, source, game, seed=0) as match:
+        player: Player = getattr(match.player, "wrapped", match.player)
+        knobs = {"the class": type(player).__name__} | knobs_of(player)
         match.advance(min(game.k + ROUNDS, game.horizon))
     return knobs, float(match.losses.sum())
 

@@ -2,13 +2,13 @@
 
 import copy
 import ctypes
-import dataclasses
 import functools
 import gc
 import inspect
 import io
 import operator
 import pickle
+import pkgutil
 import re
 import sys
 import threading
@@ -31,6 +31,9 @@ LOCKS = {type(threading.Lock()): threading.Lock, type(threading.RLock()): thread
 FAILURES = TypeError, ValueError, AttributeError, RuntimeError, pickle.PickleError
 IMMUTABLE = 1 << 8  # the flag of a class that is written in C
 CACHED = type(functools.cache(len))
+# Each process has one of these. Every run seeds the global generators, but would miss a copy.
+UNIQUE = "dataclasses:MISSING", "random:random.__self__", "numpy.random:random.__self__"
+SINGLETONS = {id(pkgutil.resolve_name(name)): name for name in UNIQUE}
 # What Python makes anew for a class or module, and what had its effect on the original.
 ONCE = re.compile(r"_abc_impl|__(dict|weakref|annotate_func|init_subclass|builtins|loader|spec)__")
 
@@ -59,7 +62,7 @@ def unshared(made: T, make_again: Callable[[], T]) -> T:
     if arrays := _arrays(made):
         is_frozen = not all(array.flags.writeable for array in arrays.values())
         if is_frozen or arrays.keys() & _arrays(make_again()):
-            with suppress(InputError):  # the trial then warns of any leak
+            with suppress(InputError):  # the trial then refuses any leak
                 return afresh(made)
     return made
 
@@ -134,8 +137,8 @@ class _Parcel(cloudpickle.Pickler):
             return np.ndarray, (part.shape, part.dtype, root, offset, part.strides)
         if kind in LOCKS:
             return LOCKS[kind], ()
-        if part is dataclasses.MISSING:
-            return getattr, (dataclasses, "MISSING")
+        if id(part) in SINGLETONS:
+            return pkgutil.resolve_name, (SINGLETONS[id(part)],)
         if kind in (object, np.ufunc) or (kind is np.memmap and part.mode == "r"):
             return self.share(part)
         if kind is FunctionType:

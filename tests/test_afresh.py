@@ -205,8 +205,8 @@ def test_what_the_constructor_built_is_what_plays_and_a_read_only_file_is_not_co
     assert paid_by(Checking) == paid_by(Last)
 
 
-@pytest.mark.parametrize("backend", ["sequential", "threading"])
-def test_jobs_that_stay_in_this_process_play_the_users_learner_too(backend):
+@pytest.mark.parametrize("backend", ["sequential", "threading", "multiprocessing"])
+def test_jobs_work_inside_any_backend_of_joblib(backend):
     from joblib import parallel_config
 
     class Fixed:
@@ -219,3 +219,8 @@ def test_jobs_that_stay_in_this_process_play_the_users_learner_too(backend):
     with parallel_config(backend):
         result = oc.compare(Fixed, [0, 2, 4], oc.KMeansLoss(1), seeds=2, jobs=2)
     assert result.summary().regret.tolist() == [2]
+
+
+def test_all_cores_may_be_one(monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    assert paid_by(running_means.OnTheClass, jobs=-1) == pytest.approx([PAID] * 2)

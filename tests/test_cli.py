@@ -83,6 +83,9 @@ def test_reading_options_reach_the_reader():
         ("run clean.csv --variance-floor 1", "no variance floor"),
         ("run clean.csv --learner river --loss diagonal", "k-means only"),
         ("run clean.csv --out clean.csv", "not a writable folder"),
+        ("run clean.csv --seed 42", "unrecognized arguments: --seed"),
+        ("reproduce fig8 --qui", "unrecognized arguments: --qui"),
+        ("--vers run clean.csv", "unrecognized arguments: --vers"),
         ("reproduce fig10", "unknown notebook"),
         ("reproduce -p horizn 5", "did you mean 'horizon'"),
         ("reproduce -p horizon many", "whole number"),
@@ -177,3 +180,10 @@ def test_it_runs_from_a_source_folder_that_is_not_installed(monkeypatch):
 
     monkeypatch.setattr(metadata, "distribution", missing)
     assert last_row("three-point --horizon 5").t == 5
+
+
+def test_the_regret_after_the_opening_stands_beside_the_total(capsys):
+    last_row("clean.csv --k 2")
+    heading, *_, row = capsys.readouterr().out.splitlines()[-4:-1]
+    assert re.search("median regret +5% +95% +median after opening", heading)
+    assert row.split()[:5] == ["ftl", "101", "101", "101", "100"]

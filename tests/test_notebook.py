@@ -94,8 +94,15 @@ def test_your_data_saves_what_it_shows_and_says_what_it_did(tmp_path, capsys):
     said = capsys.readouterr().out
     assert "The baseline is ftl.\n" in said
     assert "Scaled each column to mean 0 and variance 1" in said
-    your_data(learners="macqueen, minibatch")
-    assert "The baseline is macqueen. 'ftl' did not play." in capsys.readouterr().out
+
+
+def test_your_data_takes_no_other_baseline_than_the_one_asked_for():
+    assert your_data(learners="macqueen, minibatch")["paired"].index.tolist() == [
+        "macqueen",
+        "minibatch",
+    ]
+    with pytest.raises(oc.InputError, match=r"mixtures only.*another baseline"):
+        your_data(learners="macqueen", against="stepwise-em")
 
 
 def test_drift_shows_a_learner_that_beats_the_comparator():

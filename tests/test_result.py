@@ -46,6 +46,9 @@ def test_after_opening_counts_from_round_k(loss, tmp_path):
     assert after.to_frame().set_index("t").regret.to_dict() == pytest.approx(
         (whole.loc[loss.k :] - whole[loss.k]).to_dict()
     )
+    for each in result, after:
+        assert each.summary().after_opening["ftl"] == pytest.approx(whole[40] - whole[loss.k])
+    assert oc.compare("ftl", X, loss, horizon=2).summary().after_opening["ftl"] == 0
     assert f"from round {loss.k} on" in repr(after)
     assert oc.Result.load(after.save(tmp_path)) == after == after.after_opening()
     assert oc.compare("macqueen", X, oc.KMeansLoss(7)).after_opening().to_frame().t[0] == 7

@@ -15,9 +15,14 @@ def test_against_is_the_paired_t_test():
     row = made_up({"base": base, "mine": mine}).against("base").loc["mine"]
     test = stats.ttest_rel(mine, base)
     assert row.to_dict() == pytest.approx(
-        {"difference": -1.375, "wins": 3, "p": test.pvalue}
+        {"difference": -1.375, "wins": 3, "ties": 0, "p": test.pvalue}
         | dict(zip(["low", "high"], test.confidence_interval(), strict=True))
     )
+
+
+def test_against_counts_ties_even_those_that_rounding_breaks():
+    result = made_up({"base": [1, 2, 0.1 + 0.2, 4, 5], "mine": [1, 1, 0.3, 4, 9]})
+    assert result.against("base").loc["mine", ["wins", "ties"]].tolist() == [1, 3]
 
 
 def test_the_interval_covers_the_truth_95_times_in_100():

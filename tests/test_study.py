@@ -98,3 +98,26 @@ def test_a_study_loads_back_even_after_a_later_save(study, tmp_path):
     for call in study.save, oc.Study.load:
         with pytest.raises(oc.InputError, match=r"study\.json"):
             call(tmp_path)
+
+
+def test_the_latex_table_shows_the_spread_in_a_results_numbers(study):
+    latex = study.to_latex(spread=True)
+    assert r"\textbf{\boldmath$1075$} [$1008$, $1142$] & $1.000$ [$1.000$, $1.000$]" in latex
+    assert "{[}worse] & $1084$ [$1017$, $1151$] & -- " in latex
+    assert "{[}worse] & $1084$ & $1017$ & $1151$" in study["one/two: 5%"].to_latex()
+
+
+def test_a_merge_equals_one_sweep():
+    def sweep(learners, ks, seeds):
+        games = {k: {"loss": oc.KMeansLoss(k)} for k in ks}
+        return oc.sweep(learners, games, data="WellSepGMM3", horizon=20, seeds=seeds)
+
+    first = sweep("ftl", [1, 2], [0])
+    assert first.merge(sweep("ftl", [1, 2], [1])) == sweep("ftl", [1, 2], 2)
+    more = first.merge(sweep("macqueen", [3, 2], 1))
+    assert list(more) == [1, 2, 3]
+    assert more == first | sweep(["ftl", "macqueen"], [2], 1) | sweep("macqueen", [3], 1)
+    with pytest.raises(oc.InputError, match="game 1: the results differ in the loss"):
+        first.merge(oc.Study({1: first[2]}))
+    with pytest.raises(oc.InputError, match="only a Study"):
+        first.merge(first[1])

@@ -167,8 +167,13 @@ def test_the_command_line_sets_both(tmp_path, capsys):
     assert main([*run, "--learner", "bounded-ftl", "--memory", "20"]) == 0
     saved = oc.Result.load(tmp_path).settings["learners"]
     assert saved == {"bounded-ftl": "FTL(memory=20, half_life=9.0)"}
-    assert main(run) == 2
-    assert "--half-life needs --learner bounded-ftl" in capsys.readouterr().err
+    assert main([*run, "--memory", "20"]) == 0
+    assert oc.Result.load(tmp_path).settings["learners"] == {"ftl": saved["bounded-ftl"]}
+    assert main([*run, "--learner", "bounded-ftl", "--against", "ftl"]) == 0
+    saved = oc.Result.load(tmp_path).settings["learners"]
+    assert saved == {"bounded-ftl": "FTL(memory=1000, half_life=9.0)", "ftl": "FTL()"}
+    assert main([*run, "--learner", "macqueen"]) == 2
+    assert "--half-life needs --learner ftl" in capsys.readouterr().err
 
 
 def test_a_bare_number_is_not_taken_for_a_memory():

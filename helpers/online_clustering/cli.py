@@ -5,6 +5,7 @@ import io
 import signal
 import sys
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -31,21 +32,20 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parser() -> _Parser:
-    parser = _Parser("online-clustering", description=__doc__)
+    parser = _Parser("online-clustering", description=__doc__, allow_abbrev=False)
     version = versions().get("online-clustering", "not installed")
     parser.add_argument("--version", action="version", version=version)
     commands = parser.add_subparsers(dest="command", required=True)
+    command = partial(commands.add_parser, allow_abbrev=False)  # or --seed 42 would run 42 seeds
 
-    add = commands.add_parser(
-        "reproduce", help="run the package's notebooks; keep figures and numbers"
-    ).add_argument
+    add = command("reproduce", help="run the package's notebooks into a folder").add_argument
     add("names", nargs="*", metavar="NOTEBOOK", help="fig1, tournament, all; default: fig1 to fig9")
     add("--quick", action="store_true", help="short horizons and few seeds")
     add("-p", nargs=2, action="append", default=[], metavar=("NAME", "VALUE"), help="a parameter")
     add("--no-cache", action="store_true", help="recompute every run")
     add("--out", type=Path, default=Path("figures"), metavar="DIR", help="default: figures")
 
-    run = commands.add_parser("run", help="measure learners on a stream or a file")
+    run = command("run", help="measure learners on a stream or a file")
     add = run.add_argument
     add(
         "data",
@@ -59,8 +59,8 @@ def _parser() -> _Parser:
         metavar="NAME",
         help=f"{', '.join(LEARNERS)}; default: ftl. Repeat it for several. Your own needs Python",
     )
-    add("--memory", type=float, metavar="M", help="points that bounded-ftl keeps; default: 1,000")
-    add("--half-life", type=float, metavar="H", help="rounds in which bounded-ftl forgets half")
+    add("--memory", type=float, metavar="M", help="weighted points that ftl keeps; default: all")
+    add("--half-life", type=float, metavar="H", help="rounds in which ftl forgets half")
     add("--loss", choices=LOSS_NAMES, default="kmeans")
     add("--variance-floor", type=float, metavar="V", help="for the mixture losses")
     add("--horizon", type=float, metavar="T", help="default: all rows, or 10,000")
@@ -82,7 +82,7 @@ def _parser() -> _Parser:
     add("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
     add("--encoding")
 
-    add = commands.add_parser("notebooks", help="copy the notebooks into a folder").add_argument
+    add = command("notebooks", help="copy the notebooks into a folder").add_argument
     add("folder", type=Path, metavar="DIR")
     return parser
 
@@ -144,9 +144,10 @@ def _with_limits(learners: list[str], args: argparse.Namespace) -> list[str] | d
     limits = {n: value for n in ("memory", "half_life") if (value := getattr(args, n)) is not None}
     if not limits:
         return learners
-    if "bounded-ftl" not in learners:
-        raise InputError(f"--{min(limits).replace('_', '-')} needs --learner bounded-ftl")
-    return {name: name for name in learners} | {"bounded-ftl": LEARNERS["bounded-ftl"](**limits)}
+    limited = "bounded-ftl" if "bounded-ftl" in learners else "ftl"  # beside it, ftl stays whole
+    if limited not in learners:
+        raise InputError(f"--{min(limits).replace('_', '-')} needs --learner ftl")
+    return {name: name for name in learners} | {limited: LEARNERS[limited](**limits)}
 
 
 def _interrupt(number: int, frame: object) -> NoReturn:

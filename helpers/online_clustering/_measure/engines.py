@@ -58,7 +58,7 @@ def _sent(i: int, task: Task) -> Call:
 def _on_joblib(calls: Iterable[Call], jobs: int) -> Finished:
     from joblib import Parallel, delayed
 
-    parallel = Parallel(jobs, return_as="generator_unordered", batch_size=1)
+    parallel = Parallel(jobs, backend="loky", return_as="generator_unordered", batch_size=1)
     yield from parallel(delayed(call)() for call in calls)
 
 

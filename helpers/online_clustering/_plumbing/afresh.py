@@ -84,7 +84,7 @@ def for_worker(thing: object, users_part: object) -> object:
 
 
 def unpacked(part: object) -> object:
-    """What `for_worker` stands for, since joblib sends nothing to threads, or on a single core."""
+    """What `for_worker` stands for, since joblib sends nothing on a single core."""
     return copy.copy(part) if isinstance(part, _Parcel) else part
 
 

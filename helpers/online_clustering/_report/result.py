@@ -22,6 +22,7 @@ HEADINGS = {
     "regret": "median regret",
     "low": "5%",
     "high": "95%",
+    "after_opening": "median after opening",
     "mean": "mean regret",
     "slope": "slope of mean",
     "exponent": "exponent of mean",
@@ -128,7 +129,7 @@ class Result:
 
     def summary(self, timing: bool = False) -> pd.DataFrame:
         """A row for each learner: the median final regret with its band, the growth of the mean
-        regret, and the most rounds that any seed spent on the opening.
+        regret, the most rounds that any seed spent on the opening, and the median `after_opening`.
 
         `timing` adds the median `microseconds` of processor time that the learner itself took for
         a point, and how many seeds were `cached`, and so were timed in an earlier call.
@@ -136,8 +137,10 @@ class Result:
         last = self.bands().groupby("learner", sort=False).tail(1).set_index("learner")
         table = last[["median", "low", "high"]].rename(columns={"median": "regret"})
         table = table.join(self.growth())
-        runs = pd.DataFrame(self.runs).groupby("learner", sort=False)
+        late = [run.since(min(self.loss.k, run.t[-1])).regret[-1] for run in self.runs]
+        runs = pd.DataFrame(self.runs).assign(late=late).groupby("learner", sort=False)
         table["opening_rounds"] = runs.opening_rounds.max()
+        table["after_opening"] = runs.late.median()
         if timing:
             table["microseconds"] = 1e6 * runs.seconds.median() / self._settings["horizon"]
             table["cached"] = runs.cached.sum()
@@ -147,8 +150,7 @@ class Result:
         """Is a learner better than `baseline`? A row for each other learner, paired by seed.
 
         `difference` is the mean of its final regret less the baseline's, so below 0 is better.
-        `low`, `high` and `p` are from Student's t at 95%, and `wins` counts the seeds that it won.
-        A tie is no win.
+        `low`, `high` and `p` are from Student's t at 95%. `wins` and `ties` count seeds.
 
         >>> import online_clustering as oc
         >>> learners = {"ftl": "ftl", "restless": oc.MacQueen(step=0.5)}
@@ -156,15 +158,16 @@ class Result:
         >>> (result.against("ftl").low > 0).tolist()
         [True]
         """
-        self.curves(baseline)
+        theirs = self.curves(baseline)[1][:, -1:]
         others = pd.Index([name for name in self.learners if name != baseline], name="learner")
         if others.empty:
             raise InputError(f"there is no other learner to set against {baseline!r}")
-        final = np.column_stack([self.curves(name, baseline)[1][:, -1] for name in others])
-        mean, low, high, p = statistics.interval(final)
+        mine = np.column_stack([self.curves(name)[1][:, -1] for name in others])
+        gaps = statistics.differences(mine, theirs)
+        mean, low, high, p = statistics.interval(gaps)
         self._explain(others[np.isnan(low)])
-        columns = {"difference": mean, "low": low, "high": high, "wins": (final < 0).sum(axis=0)}
-        return pd.DataFrame(columns | {"p": p}, others)
+        columns = {"difference": mean, "low": low, "high": high, "wins": (gaps < 0).sum(axis=0)}
+        return pd.DataFrame(columns | {"p": p, "ties": (gaps == 0).sum(axis=0)}, others)
 
     def after_opening(self) -> Self:
         """The result with regret counted from round k on, as R(t) - R(k).

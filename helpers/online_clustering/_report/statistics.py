@@ -38,6 +38,11 @@ def interval(values: Floats) -> Interval:
     return Interval(mean, low, high, p)
 
 
+def differences(mine: Floats, theirs: Floats) -> Floats:
+    with np.errstate(invalid="ignore"):  # both may be infinite, which is a tie
+        return np.where(np.isclose(mine, theirs, rtol=NOISE, atol=0), 0, mine - theirs)
+
+
 def not_told_apart(values: Floats, least: int) -> list[bool]:
     """For each column: neither does Wilcoxon's test, paired by row, find it above column `least`
     at 5%, nor is it above some other in every row, which with under 6 rows no rank test can see."""
@@ -45,8 +50,7 @@ def not_told_apart(values: Floats, least: int) -> list[bool]:
 
     marks = []
     for column in values.T[:, :, None]:
-        with np.errstate(invalid="ignore"):  # both may be infinite
-            gaps = np.where(np.isclose(column, values, rtol=NOISE, atol=0), 0, column - values)
+        gaps = differences(column, values)
         untied = gaps[gaps[:, least] != 0, least]
         ranks = np.sign(untied) * stats.rankdata(abs(untied))  # finite, whatever the gaps
         is_above = len(ranks) > 1 and stats.wilcoxon(ranks, alternative="greater").pvalue < 0.025
@@ -54,7 +58,7 @@ def not_told_apart(values: Floats, least: int) -> list[bool]:
     return marks
 
 
-def quantiles(values: Floats, shares: list[float]) -> Floats:
+def quantiles(values: Floats, shares: float | list[float]) -> Floats:
     """Of each column. numpy's would turn an infinite regret into NaN."""
     is_infinite = np.isposinf(values)
     stand_in = np.where(is_infinite, -np.inf, values).max(axis=0)

@@ -3,6 +3,8 @@
 import html
 import json
 import os
+from collections.abc import Callable
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -10,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from .._plumbing.checks import InputError, one_of, whole
+from .._plumbing.checks import Floats, InputError, one_of, whole
 from .._plumbing.files import folder_name, write_whole
 from . import statistics, storage, tables
 from .result import Result
@@ -40,10 +42,7 @@ class Study(dict[Any, Result]):
 
         `statistic` is "median" or "mean", over seeds. NaN marks a learner that did not play.
         """
-        of = getattr(np, one_of("statistic", statistic, ["median", "mean"]))
-        finals = [{n: of(r.curves(n)[1][:, -1]) for n in r.learners} for r in self.values()]
-        games = pd.Index(list(self), name="game", tupleize_cols=False)
-        return pd.DataFrame(finals, games).T.rename_axis("learner")
+        return self._table(getattr(np, one_of("statistic", statistic, ["median", "mean"])))
 
     def best(self, statistic: str = "median") -> pd.DataFrame:
         """Which cells of `summary` are the least of their game, or are not told apart from it.
@@ -90,17 +89,37 @@ class Study(dict[Any, Result]):
         """Each result with its regret counted from round k on."""
         return type(self)({label: result.after_opening() for label, result in self.items()})
 
+    def merge(self, other: "Study") -> Self:
+        """The games of this study and of `other`. Results of one label are merged."""
+        if not isinstance(other, Study):
+            raise InputError(f"only a Study can be merged, not {type(other).__name__}")
+        merged = type(self)(self | other)
+        for label in self.keys() & other.keys():
+            try:
+                merged[label] = self[label].merge(other[label])
+            except InputError as error:
+                raise InputError(f"game {label!r}: {error}") from None
+        return merged
+
     def to_latex(
-        self, precision: int = 3, *, statistic: str = "median", maths: bool = False
+        self,
+        precision: int = 4,
+        *,
+        statistic: str = "median",
+        spread: bool = False,
+        maths: bool = False,
     ) -> str:
         """`summary` as a booktabs tabular, to `precision` significant digits, with `best` in bold.
 
-        `statistic` is as there. Names are escaped.
+        `statistic` is as there, and `spread` adds the 5-95% band over seeds. Names are escaped.
         With `maths`, what stands between dollar signs is typeset.
         """
-        precision = whole("precision", precision)
-        cells = self.summary(statistic).map(tables.latex_number, precision=precision)
+        number = partial(tables.latex_number, precision=whole("precision", precision))
+        cells = self.summary(statistic).map(number)
         cells = cells.mask(self.best(statistic), r"\textbf{\boldmath" + cells + "}")
+        if spread:
+            low, high = (self._table(partial(statistics.quantiles, shares=s)) for s in (0.05, 0.95))
+            cells += (" [" + low.map(number) + ", " + high.map(number) + "]").mask(low.isna(), "")
         return tables.latex(cells.rename_axis(index=None, columns=None), maths=maths)
 
     def plot(self, *, columns: int = 3, **options: Any) -> "Figure":
@@ -137,16 +156,19 @@ class Study(dict[Any, Result]):
         games = _index(path)
         return cls({label: _result(path.parent / name, seal) for label, name, seal in games})
 
-    def _cells(self) -> pd.DataFrame:
-        return self.summary().map(tables.number)
+    def _table(self, of: Callable[[Floats], Any]) -> pd.DataFrame:
+        finals = [{n: float(of(r.curves(n)[1][:, -1])) for n in r.learners} for r in self.values()]
+        games = pd.Index(list(self), name="game", tupleize_cols=False)
+        return pd.DataFrame(finals, games).T.rename_axis("learner")
 
     def __repr__(self) -> str:
         if not self:
             return "Study()"
-        return f"{CAPTION}\n{(self._cells() + np.where(self.best(), '*', ' ')).to_string()}"
+        cells = self.summary().map(tables.number) + np.where(self.best(), "*", " ")
+        return f"{CAPTION}\n{cells.to_string()}"
 
     def _repr_html_(self) -> str:
-        cells = self._cells()
+        cells = self.summary().map(tables.number)
         cells = cells.mask(self.best(), "<b>" + cells + "</b>")
         cells = cells.rename(index=html.escape, columns=lambda label: html.escape(str(label)))
         return tables.captioned([CAPTION], cells.to_html(escape=False))

@@ -193,7 +193,6 @@ def test_text_may_leave_ascii_after_the_sample(read_text):
         ("x,5\n1.5,2.5\n3.5,4\n", "line 1 'x' --header", {"header": True}, [[1.5, 2.5], [3.5, 4]]),
         ("a,,b\nu,1.5,v\nw,2.5,z\n", "line 1 empty --header", {"header": True}, [[1.5], [2.5]]),
         ("x,y\n1,5,2\n", "line 1 --no-header", {"header": False}, [[1, 5, 2]]),
-        ("n,x\na,1\nb,2\nTotal,3\n", "line 4 'Total'", {"drop_incomplete": True}, [[1], [2]]),
         (TEXT + "The end\n", "line 6 --drop-incomplete", {"drop_incomplete": True}, CLEAN),
         ("x,y\nm,kg\n" + BODY, "line 2 'x' 'm'", {"drop_incomplete": True}, CLEAN),
         ("NA,NA\n" + BODY, "line 1 'NA'", {"drop_incomplete": True}, CLEAN),
@@ -233,13 +232,16 @@ def test_what_dropping_does_not_excuse(read_text):
 @pytest.mark.parametrize(
     ("text", "rows", "warning"),
     [
-        ("Sensor export\n" + BODY, 4, "line 1 ('Sensor export')"),
-        (TEXT + "# 1,2\n", 4, "line 6 ('# 1,2')"),
+        ("Sensor export\n" + BODY, 4, "line 1 (a title or comment, 'Sensor export')"),
+        (TEXT + "# 1,2\n", 4, "line 6 (a title or comment, '# 1,2')"),
         ("0,1\n" + BODY, 4, "--no-header"),
+        ("0\n1\n10\n11\n", 4, "or a summary: line 1"),
+        ("4\n1\n7\n2\n5\n", 5, "or a summary: line 1"),
         ("x\n1\n\n5\n", 2, "missing points"),
         ('x,note\n1,"\n2,"\n7,a\n', 2, "line 2 runs over"),
-        ("x,y\n0,5\n1,3\n2,4\n", 3, "perhaps an index, a time or a label: x"),
-        ("x,label\n5,0\n3,0\n", 2, "perhaps an index, a time or a label: label"),
+        ("x,y\n0,5\n1,3\n2,4\n", 3, "perhaps an index, a time, a label, a heading or a summary: x"),
+        ("x,year\n5,0\n3,0\n", 2, "or a summary: year"),
+        ("name,x\nAda,5\nBo,3\nMax,9\n", 3, "or a summary: line 4 ('Max')"),
         ("age,income\n20,1000\n60,9000\n", 2, "'income' spans"),
     ],
 )
@@ -484,9 +486,8 @@ def test_sparse_matrices(kind):
 @pytest.mark.parametrize(
     ("name", "words", "shape"),
     [
-        ("unnamed_label.txt", "a label: column 3", (30, 2)),
+        ("unnamed_label.txt", "or a summary: column 3", (30, 2)),
         ("numeric_header.csv", "line 1 may be column names", (3, 3)),
-        ("total_mean.csv", "line 5 ('Total'), line 6 ('Mean')", (3, 2)),
         ("double_tab.txt", "--separator space", (3, 3)),
         ("missing_cell.csv", "line 3, column 'y'", (3, 2)),
     ],
@@ -515,18 +516,81 @@ def test_a_header_is_compared_with_the_whole_table(read_text):
     assert refusal(read_text, text).startswith("line 1 has 2 cells but the table has 3")
 
 
-def test_summary_rows_never_pass_in_silence(read_text):
-    assert "line 5 ('Mean'), line 6 ('SD') may" in str(read(INPUTS / "mean_sd_row.csv"))
-    assert "line 5 may summarise" in str(read(INPUTS / "total_blank.csv"))
-    frame = pd.DataFrame(np.random.default_rng(0).normal(50, 9, (40, 3)), columns=list("xyz"))
-    footer = frame.agg(["mean", "std"]).round(2)
-    assert "index mean, the row with index std may" in str(read(pd.concat([frame, footer])))
-    on_top = pd.concat([frame.agg(["sum"]), frame])
-    assert "line 2 may" in str(read_text(on_top.to_csv(index=False)))
-    assert "line 2 ('sum')" in refusal(read_text, on_top.to_csv())
+@pytest.mark.parametrize("columns", [None, "x,y"])
+@pytest.mark.parametrize(
+    ("name", "lines"), [("total_mean", [5, 6]), ("mean_sd_row", [5, 6]), ("total_blank", [5])]
+)
+def test_summary_rows_are_left_out_and_listed(name, lines, columns):
+    table = read(INPUTS / f"{name}.csv", columns=columns)
+    assert table.points.tolist() == [[101, 202], [103, 204], [108, 209]]
+    assert (list(table.left_out), table.warnings) == ([*(f"line {n}" for n in lines), "name"], ())
 
 
-def test_labels_are_known_by_name_or_by_their_values():
+MEASURED = pd.DataFrame(np.random.default_rng(0).normal(50, 9, (40, 3)).round(3), None, list("xyz"))
+SUMMARISED = {
+    "rounded means": pd.concat([MEASURED, MEASURED.agg(["mean", "std"]).round(2)]),
+    "sums on top": pd.concat([MEASURED.agg(["sum"]), MEASURED]),
+    "some sums": pd.concat([MEASURED, MEASURED[["x", "z"]].agg(["sum"])]),
+    "sums and means": pd.concat([MEASURED, MEASURED.agg(["mean"]).assign(x=MEASURED.x.sum())]),
+}
+SAVED_AS = {
+    "frame": lambda frame: frame.reset_index(drop=True),
+    "array": lambda frame: frame.to_numpy(),
+    "polars": lambda frame: pl.from_pandas(frame),
+    "csv": lambda frame: io.StringIO(frame.to_csv(index=False)),
+    "parquet": lambda frame: io.BytesIO(frame.reset_index(drop=True).to_parquet()),
+    "xlsx": lambda frame: io.BytesIO(saved(lambda file: frame.to_excel(file, index=False))),
+}
+
+
+@pytest.mark.parametrize("kind", SAVED_AS)
+@pytest.mark.parametrize("summary", SUMMARISED)
+def test_sums_means_and_counters_are_known_by_their_values_in_every_format(summary, kind):
+    frame = SUMMARISED[summary]
+    table = read(SAVED_AS[kind](frame.assign(n=range(1, len(frame) + 1))))
+    assert (table.points.tolist(), table.warnings) == (MEASURED.to_numpy().tolist(), ())
+    assert len(table.left_out) == len(frame) - len(MEASURED) + 1
+    assert list(table.left_out.values())[-1] == "counts the rows"
+
+
+def test_labelled_summaries_need_not_add_up(read_text):
+    described = pd.concat([MEASURED, MEASURED.describe()])
+    for table in read(described), read_text(described.to_csv()):
+        assert np.array_equal(table.points, MEASURED)
+    text = "k,x\na,1\nb,5\nSubtotal,6\nc,2\nSubtotal,2\nAverage,2.7\nSource: a survey\n"
+    assert read_text(text, drop_incomplete=True).points.tolist() == [[1], [5], [2]]
+
+
+def test_ordinary_rows_are_not_taken_for_summaries():
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        alike = rng.normal(size=(30, 1)) * [1, 2, 3, 4]  # so that all columns match or none does
+        for points in alike, rng.integers(0, 3, (9, 2)) / 2, rng.integers(-3, 4, (12, 1)):
+            assert np.array_equal(read(points).points, points)
+
+
+@pytest.mark.parametrize("kind", ["frame", "polars", "csv", "parquet", "xlsx"])
+def test_a_named_label_is_left_out_unless_it_is_chosen(kind):
+    frame = datasets.load_iris(as_frame=True).frame
+    table = read(SAVED_AS[kind](frame))
+    assert np.array_equal(table.points, datasets.load_iris().data)
+    assert (table.left_out, table.warnings) == ({"target": "a label"}, ())
+    assert np.array_equal(read(SAVED_AS[kind](frame), columns="1-5").points, frame)
+
+
+def test_a_longer_name_marks_a_label_only_above_codes():
+    frame = MEASURED.assign(age_group=[1, 2] * 20, distance_to_target=MEASURED.x)
+    assert read(frame).left_out == {"age_group": "a label"}
+
+
+def test_a_counter_stays_if_it_is_chosen_or_all_that_there_is():
+    frame = MEASURED.assign(n=range(500, 540))
+    assert read(frame).left_out == {"n": "counts the rows"}
+    for table in read(frame, columns="n"), read(frame.n):
+        assert table.points.ravel().tolist() == list(range(500, 540))
+
+
+def test_small_whole_numbers_are_used_with_a_doubt():
     iris, species = datasets.load_iris(return_X_y=True)
     for codes in species, species + 1, np.sign(species - 0.5):
         for measured in iris, np.round(iris * 1000):
@@ -535,7 +599,6 @@ def test_labels_are_known_by_name_or_by_their_values():
     numbered = pd.DataFrame(np.column_stack([iris[:, 0], species]))
     (options,) = advice(read(numbered).warnings[0])
     assert read(numbered, **options).columns == ("0",)
-    assert "a label: trueClass" in str(read(FRAME.assign(trueClass=[5, 9, 5, 9])))
 
 
 def test_ordinary_data_raises_no_doubts(read_text):
@@ -546,7 +609,7 @@ def test_ordinary_data_raises_no_doubts(read_text):
         frames += [pd.DataFrame(rng.normal(size=shape)), pd.DataFrame(rng.integers(5, 15, shape))]
     frames.append(pd.DataFrame(np.insert(rng.normal(size=(5000, 3)), 9, -999, axis=0)))
     for frame in frames:
-        assert read(frame).warnings == ()
+        assert (read(frame).warnings, read(frame).left_out) == ((), {})
         assert read_text(frame.to_csv(index=False, header=False, sep=";")).warnings == ()
     assert read(pd.DataFrame({"size": ["max", "min"] * 3, "x": rng.random(6)})).warnings == ()
     assert read([0, 1, 10, 11]).warnings == ()
@@ -586,13 +649,19 @@ def test_libsvm_labels_never_become_points(read_text):
         assert read_text(text).points.tolist() == [[5], [7]]
 
 
-def test_a_line_that_counts_the_table_is_named(read_text):
-    for text in (INPUTS / "count_line.txt").read_bytes(), "2,4\n" + BODY, "4\n1\n7\n2\n5\n":
-        warning = refusal(read_text, text)
-        assert warning.startswith("line 1 may be column names")
-        assert len(read_text(text, **advice(warning)[0]).points) == 4
-    for text in "4 3\n" + "1 5 2\n" * 4, "4\n" + BODY, "4 2\n" + "word 0.5 1.5\n" * 4:
-        assert refusal(read_text, text).startswith("line 1 has")
+def test_a_line_that_counts_the_others_is_left_out(read_text):
+    assert read(INPUTS / "count_line.txt").points.tolist() == [[0, 0], [0, 1], [10, 0], [10, 1]]
+    assert len(read(INPUTS / "count_line.txt", header=False).points) == 5
+    words = "".join(f"word {x} {y}\n" for x, y in CLEAN)
+    for text in "2,4\n" + BODY, "4\n" + BODY, "4 2\n" + words:
+        table = read_text(text)
+        assert (table.points.tolist(), table.left_out["line 1"]) == (
+            CLEAN,
+            "counts the other lines",
+        )
+    assert read_text("3\n1.5\n7\n2\n").points.tolist() == [[1.5], [7], [2]]
+    assert refusal(read_text, "5\n" + BODY).startswith("line 1, column 'column 2'")
+    assert read_text("4\n1.5,2.5\n3.5,4.5\n", header=True).points.shape == (2, 2)
 
 
 def test_declared_types_hold_in_parquet_and_arrow(read_text):

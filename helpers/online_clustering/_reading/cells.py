@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
@@ -125,3 +125,5 @@ class Sheet(NamedTuple):
     notes: Sequence[str] = ()
     named: bool = True
     may_start_with_names: bool = False  # text with no header found, and no word from the user
+    skipped: Mapping[str, str] = {}  # the lines of text that are no rows
+    row_names: Sequence[Column] = ()  # a frame's index

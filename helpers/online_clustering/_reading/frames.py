@@ -52,4 +52,5 @@ def _from_pandas(source: pd.DataFrame | pd.Series, options: Options) -> Sheet:
         is_coded = series.dtype.name.startswith(("category", "dictionary"))
         kind = "categories" if is_coded else _KINDS.get(series.dtype.kind, "")
         columns.append(Column(str(label), values, options, kind))
-    return Sheet(columns, lambda row: f"the row with index {frame.index[row]}")
+    index = [Column("", frame.index.to_numpy(), options)] if frame.index.dtype.kind == "O" else []
+    return Sheet(columns, lambda row: f"the row with index {frame.index[row]}", row_names=index)

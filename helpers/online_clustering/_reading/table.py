@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from .._plumbing.checks import Floats, InputError, as_points, one_of
-from . import doubts
+from .._plumbing.checks import Floats, InputError, Ints, as_points, one_of
 from .cells import VECTORS, Column, Options, Sheet, check_shape, is_number, vector_in
 from .formats import from_file
 from .frames import from_memory
 from .layout import DECIMAL, ENCODING, HEADER, NO_HEADER, SEPARATOR
+from .sifting import sift, starts_with_heading
 from .text import DROP
 
 Columns = dict[str, Column]
 COLUMNS = "--columns (columns=...)"
+SWAMPS = 10  # ten times the range is a hundred times the squared distance
 _SCALES = {"standard": "mean 0 and variance 1", "range": "the range 0 to 1"}
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -35,7 +36,7 @@ class Table:
     columns
         Their names.
     left_out
-        The reason for each column that is not used.
+        The reason for each column or line that is not used.
     warnings
         What may have been misread.
     name
@@ -86,8 +87,8 @@ def read(
         Data in memory, a path or an open file: delimited text, ARFF, Parquet, xlsx, .npy or .npz,
         compressed or not.
     columns
-        Names, positions from 1, or ranges such as "2-5". By default, index, id, date and text
-        columns are left out.
+        Names, positions from 1, or ranges such as "2-5". By default, indexes, ids, labels,
+        dates and text are left out.
     scale
         "standard" (mean 0, variance 1) or "range" (0 to 1), for each column.
     drop_incomplete
@@ -131,13 +132,17 @@ def read(
         raise InputError("the data is empty")
 
     named = _by_unique_name(sheet)
-    used, left_out = _choose(named, columns, sheet.named)
-    on_columns = _doubts(list(named), used) if columns is None else []
-    used = dict(part for name in used for part in _unfolded(name, used[name]).items())
-    points, on_rows = _complete_rows(sheet, used, drop_incomplete)
+    chosen = None if columns is None else _chosen(columns, list(named))
+    names, rows, left_out, doubtful = sift(sheet, named, chosen)
+    if not names:
+        cure = f"Choose numeric ones with {COLUMNS} or, for text, check {SEPARATOR}"
+        raise InputError(f"no column is left to use: {_with_reasons(left_out)}.\n{cure}")
+    used = dict(part for name in names for part in _unfolded(name, named[name]).items())
+    points, dropped = _complete_rows(sheet, used, rows, drop_incomplete)
     points = _scaled(points, scale) if scale else points
-    warnings = (*sheet.notes, *on_rows, *on_columns, *doubts.swamping(list(used), points))
-    return Table(points, tuple(used), left_out, tuple(dict.fromkeys(warnings)), name, scale)
+    doubts = _doubts(list(named), names, doubtful)
+    warnings = (*sheet.notes, *dropped, *doubts, *_swamping(list(used), points))
+    return Table(points, tuple(used), {**left_out, **sheet.skipped}, warnings, name, scale)
 
 
 def as_table(data: Any) -> Table:
@@ -147,7 +152,7 @@ def as_table(data: Any) -> Table:
         return read(data)
     points = as_points(data)
     names = [f"column {position + 1}" for position in range(points.shape[1])]
-    return Table(points, tuple(names), {}, tuple(doubts.swamping(names, points)), "data")
+    return Table(points, tuple(names), {}, tuple(_swamping(names, points)), "data")
 
 
 def _by_unique_name(sheet: Sheet) -> Columns:
@@ -160,25 +165,13 @@ def _by_unique_name(sheet: Sheet) -> Columns:
     return named
 
 
-def _choose(named: Columns, wanted: Any, has_header: bool) -> tuple[Columns, dict[str, str]]:
-    """The columns to use, and the reason for leaving out each of the others."""
-    if wanted is None:
-        by_name = doubts.ruled_out_by_name if has_header else lambda _: ""
-        reasons = {name: column.kind or by_name(column) for name, column in named.items()}
-        chosen = [name for name in named if not reasons[name]]
-        chosen = chosen or [name for name in named if reasons[name] == VECTORS]
-        if not chosen:
-            cure = f"Choose numeric ones with {COLUMNS} or, for text, check {SEPARATOR}"
-            raise InputError(f"no column is left to use: {_with_reasons(reasons)}.\n{cure}")
-    else:
-        wanted = wanted.split(",") if isinstance(wanted, str) and wanted not in named else wanted
-        keys = [wanted] if np.isscalar(wanted) else wanted
-        chosen = [name for key in keys for name in _look_up(key, list(named))]
-        if not chosen or len(set(chosen)) < len(chosen):
-            raise InputError(f"{COLUMNS} must name at least one column, and each only once")
-        reasons = dict.fromkeys(named, "not chosen")
-    used = {name: named[name] for name in chosen}
-    return used, {name: reason for name, reason in reasons.items() if name not in used}
+def _chosen(wanted: Any, names: list[str]) -> list[str]:
+    wanted = wanted.split(",") if isinstance(wanted, str) and wanted not in names else wanted
+    keys = [wanted] if np.isscalar(wanted) else wanted
+    chosen = [name for key in keys for name in _look_up(key, names)]
+    if not chosen or len(set(chosen)) < len(chosen):
+        raise InputError(f"{COLUMNS} must name at least one column, and each only once")
+    return chosen
 
 
 def _unfolded(name: str, column: Column) -> Columns:
@@ -208,68 +201,56 @@ def _look_up(key: object, names: list[str]) -> list[str]:
     raise InputError(f"there is no column {key!r}: give {COLUMNS} {choices}{garbled}")
 
 
-def _doubts(names: list[str], used: Columns) -> list[str]:
-    if not (doubtful := doubts.doubtful_columns(used)):
-        return []
-    note = f"used, but perhaps an index, a time or a label: {_some(doubtful)}"
+def _doubts(names: list[str], used: list[str], doubtful: list[str]) -> list[str]:
+    note = f"used, but perhaps an index, a time, a label, a heading or a summary: {_some(doubtful)}"
+    if not (kept := set(used) - set(doubtful)) or len(kept) == len(used):
+        return [note] if doubtful else []
     # Always as ranges, since a lone 3 would be taken for a name if a column is called 3.
-    edges = np.flatnonzero(np.diff([0, *(n in used and n not in doubtful for n in names), 0]))
+    edges = np.flatnonzero(np.diff([0, *(name in kept for name in names), 0]))
     rest = ",".join(f"{start + 1}-{end}" for start, end in edges.reshape(-1, 2))
-    return [f"{note}; to do without, use --columns {rest} (columns={rest!r})" if rest else note]
+    return [f"{note}; to do without, use --columns {rest} (columns={rest!r})"]
 
 
-def _complete_rows(sheet: Sheet, used: Columns, drop: bool) -> tuple[Floats, list[str]]:
+def _swamping(names: list[str], points: Floats) -> list[str]:
+    spans = np.ptp(points, axis=0)
+    widest = int(spans.argmax())
+    others = np.delete(spans, widest).max(initial=0)
+    reach = f"spans {spans[widest]:.3g} and no other column more than {others:.3g}"
+    cure = "consider --scale standard (scale='standard')"
+    note = f"{names[widest]!r} {reach}, so it decides the clusters: {cure}"
+    return [note] if 0 < SWAMPS * others < spans[widest] else []
+
+
+def _complete_rows(sheet: Sheet, used: Columns, rows: Ints, drop: bool) -> tuple[Floats, list[str]]:
     for name, column in used.items():
         for row, cell in column.texts.items():
-            if is_number(cell):  # never dropped, or all the large values would go
+            if is_number(cell) and row in rows:  # never dropped, or all the large values would go
                 where = f"{sheet.place(row)}, column {name!r}"
                 cure = f"Write all numbers one way, and use {DECIMAL}"
                 raise InputError(f"{where}: the separators in {cell!r} are unclear.\n{cure}")
-    points = np.column_stack([column.values for column in used.values()])
+    points = np.column_stack([column.values[rows] for column in used.values()])
     complete = np.asarray(np.isfinite(points).all(axis=1))
-    summaries = doubts.labelled_summaries(sheet, len(points))
-    if doubts.has_totals(points, summaries):
-        if not drop:
-            raise InputError(f"{_summary(sheet, summaries)}, or use {DROP}")
-        complete[summaries] = False
     if not (complete.all() or (drop and complete.any())):
-        raise InputError(_first_flaw(sheet, used, np.isfinite(points)))
-
-    kept, dropped = np.flatnonzero(complete), np.flatnonzero(~complete)
-    notes = []
-    points = as_points(points[kept] if dropped.size else points)
-    if dropped.size:
-        where = (", the first at " if dropped.size > 1 else ": ") + sheet.place(dropped[0])
-        rows = _count(dropped.size, "incomplete row")
-        notes.append(f"dropped {rows} of {len(complete):,}{where}")
-    labelled = [row for row in summaries if complete[row]]
-    if summaries := labelled or kept[doubts.unlabelled_summaries(points)].tolist():
-        notes.append(f"used, but {_summary(sheet, summaries)}")
-    elif sheet.may_start_with_names and complete[0] and doubts.starts_with_heading(points):
+        raise InputError(_flaw(sheet, used, rows[complete.argmin()], bool(complete.any())))
+    points = as_points(points if complete.all() else points[complete])
+    if sheet.may_start_with_names and rows[0] == 0 and complete[0] and starts_with_heading(points):
         doubt = f"{sheet.place(0)} may be column names or data"
         raise InputError(f"{doubt}: say which with {HEADER} or {NO_HEADER}")
-    return points, notes
+    if not (dropped := rows[~complete]).size:
+        return points, []
+    where = (", the first at " if dropped.size > 1 else ": ") + sheet.place(dropped[0])
+    return points, [f"dropped {_count(dropped.size, 'incomplete row')} of {len(rows):,}{where}"]
 
 
-def _first_flaw(sheet: Sheet, used: Columns, finite: np.ndarray) -> str:
-    row, position = divmod(int(finite.argmin()), len(used))
-    name = list(used)[position]
+def _flaw(sheet: Sheet, used: Columns, row: int, can_drop: bool) -> str:
+    name = next(name for name, column in used.items() if not np.isfinite(column.values[row]))
     cell = used[name].text(row)
     problem = f"{cell[:40]!r} is not a finite number" if cell else "the cell is empty"
-    cure = f"Mend it, drop such rows with {DROP}"
-    if not finite.all(1).any():
-        cure = "Every row is flawed. Mend them"
+    cure = f"Mend it, drop such rows with {DROP}" if can_drop else "Every row is flawed. Mend them"
     cure += f", or leave the column out with {COLUMNS}"
     if row == 0 and sheet.may_start_with_names:
         cure += f"; if this line names the columns, use {HEADER}"
     return f"{sheet.place(row)}, column {name!r}: {problem}.\n{cure}"
-
-
-def _summary(sheet: Sheet, rows: list[int]) -> str:
-    texts = ((row, column.text(row)) for column in sheet.columns for row in rows)
-    words = {row: f" ({text!r})" for row, text in texts if doubts.SUMMARY.fullmatch(text)}
-    places = _some([sheet.place(row) + words.get(row, "") for row in rows])
-    return f"{places} may summarise the other rows: if so, delete {'them' if rows[1:] else 'it'}"
 
 
 def _scaled(points: Floats, scale: str) -> Floats:

@@ -53,18 +53,19 @@ def _packed(cells: tuple[str, ...], options: Options) -> np.ndarray:
 def from_text(file: TextIO, options: Options) -> Sheet:
     layout = find_layout(_sample(file), options)
     notes: list[str] = []
+    skipped: dict[str, str] = {}
     heading, names = layout.header or (0, [])
-    rows = split(_data_lines(file, layout, heading, notes), layout.separator, strict=True)
+    rows = split(_data_lines(file, layout, heading, skipped), layout.separator, strict=True)
     fitted = (_fitted(row, layout, notes) for row in rows)
     lines, cells = gather(fitted, layout.width, layout.options)
-    named = zip(names or [""] * layout.width, cells, strict=False)
+    named = zip(names + [""] * layout.width, cells, strict=False)
     columns = [Column(name, part, layout.options) for name, part in named]
     if layout.width == 1 and lines[-1] - (heading or lines[0] - 1) > len(lines):
         notes.append("skipped lines without a value, which may be missing points")
     if layout.header and layout.header.numeric and not options.header:
         notes.append(f"line {heading} is taken as pandas' header: if it is data, use {NO_HEADER}")
     unsure = not heading and options.header is None
-    return Sheet(columns, lambda row: f"line {lines[row]}", notes, bool(heading), unsure)
+    return Sheet(columns, lambda row: f"line {lines[row]}", notes, bool(heading), unsure, skipped)
 
 
 def _sample(file: TextIO) -> list[str]:
@@ -83,19 +84,13 @@ def _sample(file: TextIO) -> list[str]:
     return lines
 
 
-def _data_lines(file: TextIO, layout: Layout, heading: int, notes: list[str]) -> Iterator[str]:
-    """Every line, so that numbering holds, but emptied unless it is data. Notes what it skips."""
-    first = ""
-    skipped = 0
+def _data_lines(file: TextIO, layout: Layout, header: int, skipped: dict) -> Iterator[str]:
+    """Every line, so that numbering holds, but emptied unless it is data."""
     for number, line in enumerate(lines_of(file), 1):
         is_data = number >= layout.start and not COMMENT.match(line)
         yield line.rstrip(" \n") + "\n" if is_data else "\n"
-        if not (is_data or number == heading) and line.strip(layout.separator + '" \t\n'):
-            first = first or f"line {number} ({line.strip()[:40]!r})"
-            skipped += 1
-    if skipped:
-        more = f" and {skipped - 1:,} more" if skipped > 1 else ""
-        notes.append(f"skipped as a title or comment: {first}{more}")
+        if not (is_data or number == header) and line.strip(layout.separator + '" \t\n'):
+            skipped[f"line {number}"] = f"a title or comment, {line.strip()[:40]!r}"
 
 
 def _fitted(row: Row, layout: Layout, notes: list[str]) -> Row:
@@ -106,6 +101,9 @@ def _fitted(row: Row, layout: Layout, notes: list[str]) -> Row:
         notes.append(f"a quoted cell on line {line} runs over several lines")
     if len(cells) == width or (len(cells) > width and not "".join(cells[width:]).strip()):
         return row if len(cells) == width else Row(line, cells[:width])
+    is_first = line == layout.start and not layout.header
+    if is_first and len(cells) < min(3, width) and "".join(cells).isdigit():
+        return Row(line, cells + [""] * (width - len(cells)))  # it may count the other lines
     if len(cells) < width and layout.options.drop_incomplete:
         return Row(line, [""] * width)  # there is no telling which cells are the missing ones
     cure = f"drop such rows with {DROP}" if len(cells) < width else f"check {SEPARATOR}"

@@ -295,9 +295,23 @@ def test_incomplete_frames_and_arrays():
     series = pd.Series([1, None, 3], index=list("abc"), name="x", dtype="Float64")
     assert "index b, column 'x'" in refusal(read, series)
     masked = np.ma.array([1, 2, 3], mask=[0, 1, 0])
-    for source in series, masked, [1, None, 3], np.array([1, np.inf, 3], np.float32):
+    for source in (
+        series,
+        masked,
+        list(masked[:, None]),
+        [1, None, 3],
+        np.array([1, np.inf, 3], np.float32),
+    ):
         assert "drop_incomplete=True" in refusal(read, source)
         assert read(source, drop_incomplete=True).points.tolist() == [[1], [3]]
+
+
+def test_what_a_mask_hides_is_never_a_point():
+    hidden = np.ma.masked_equal([[0, 0], [0, 1], [-9999, 1]], -9999)
+    for check in checks.unmasked, checks.as_points, as_table:
+        for data in hidden, list(hidden), hidden[2]:
+            assert "masked values" in refusal(check, data)
+    assert checks.as_points(hidden[:2]).tolist() == [[0, 0], [0, 1]]
 
 
 @pytest.mark.parametrize("columns", ["y,x", " Y , X", "3,2", "3-3,2", [3, "x"], np.array([3, 2])])

@@ -66,6 +66,17 @@ def check_size(rows: int, columns: int) -> None:
         )
 
 
+def _has_mask(data: Any) -> bool:
+    return any(map(np.ma.isMaskedArray, data if isinstance(data, list | tuple) else [data]))
+
+
+def unmasked(data: Any) -> Any:
+    """`data` itself. Call it before NumPy or scikit-learn, which uncover what a mask hides."""
+    if _has_mask(data) and np.ma.is_masked(as_array(data)):
+        raise InputError("the data has masked values: drop or fill those rows first")
+    return data
+
+
 def as_array(data: Any) -> np.ndarray:
     """A dense array with one row per point, and any mask kept. A flat array is a single column."""
     if issparse(data):
@@ -74,7 +85,7 @@ def as_array(data: Any) -> np.ndarray:
     elif isinstance(data, list | tuple | range) and data:
         check_size(len(data), len(data[0]) if isinstance(data[0], Sized) else 1)
     try:
-        array = data if np.ma.isMaskedArray(data) else np.asarray(data)
+        array = np.ma.asarray(data) if _has_mask(data) else np.asarray(data)
     except ValueError:
         raise InputError("the rows of the data differ in length") from None
     if array.size == 0:
@@ -87,8 +98,7 @@ def as_array(data: Any) -> np.ndarray:
 
 def as_points(data: Any) -> Floats:
     """A finite float64 array with one row per point."""
-    if np.ma.is_masked(array := as_array(data)):
-        raise InputError("the data has masked values: drop or fill those rows first")
+    array = as_array(unmasked(data))
     try:
         if array.dtype.kind not in "biufO":
             raise TypeError

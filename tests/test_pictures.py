@@ -6,20 +6,20 @@ from sklearn.datasets import load_digits, load_iris
 from sklearn.decomposition import PCA
 
 import online_clustering as oc
+from online_clustering import explorer
 
 DIGITS, IRIS = load_digits().data, load_iris().data
 
 
 def test_the_digits_are_images_at_any_grey_scale():
     for X in DIGITS, DIGITS / 16:
-        (image,) = oc.plot_model(X[:3], X).images
+        (image,) = oc.plot_model(X[:3], X, images=True).images
         assert image.get_array()[1:9, 11:19].ravel().tolist() == X[1].tolist()
         assert image.get_clim() == (0, X.max())
 
 
-def test_the_guess_that_rows_are_images_can_be_overruled():
-    assert not oc.plot_model(None, DIGITS, images=False).images
-    assert not oc.plot_model(None, DIGITS - 8).images
+def test_rows_are_images_only_if_somebody_says_so():
+    assert not oc.plot_model(None, DIGITS).images
     assert oc.plot_model(None, DIGITS - 8, images=True).images
     with pytest.raises(oc.InputError, match="3 columns make no square image"):
         oc.plot_model(None, IRIS[:, :3], images=True)
@@ -44,3 +44,15 @@ def test_the_view_holds_still_while_points_arrive(columns):
 @pytest.mark.parametrize("points", [None, IRIS[:1]])
 def test_a_single_wide_centre_can_be_drawn(points):
     assert np.isfinite(oc.plot_model(IRIS[:1], points).collections[-1].get_offsets()).all()
+
+
+@pytest.mark.parametrize(
+    ("data", "images"),
+    [("digits", True), (oc.named("mnist-drift").in_order("shuffle"), True), (DIGITS, False)],
+    ids=["digits", "shuffled", "array"],
+)
+def test_the_explorer_asks_the_source_whether_it_holds_images(monkeypatch, data, images):
+    drawn = []
+    monkeypatch.setattr(explorer, "render", lambda figure, *_, **__: drawn.append(figure))
+    explorer._Explorer({"data": data}, {"macqueen": "macqueen"}, 2, 20)._picture()
+    assert bool(drawn[0].axes[0].images) == images

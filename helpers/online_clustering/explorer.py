@@ -74,13 +74,14 @@ class _Explorer:
         result = compare({learner: player}, data, objective, horizon=horizon)
         self._recording = record(player, data, objective, horizon=horizon, rounds=rounds)
         self._result, self._table = result, data if isinstance(data, Table) else None
+        self._images = not isinstance(data, Table) and data.holds_images
 
     def _picture(self, frame: int = -1, xscale: str = "log") -> bytes:
         t = self._recording.rounds[frame]
         figure, (left, right) = panels(2)
         is_opening = t < self._result.loss.k  # its centres sit in a corner, and tell nothing
         model = None if is_opening else self._recording.models[frame]
-        plot_model(model, self._table or self._recording.points, left, seen=t)
+        plot_model(model, self._table or self._recording.points, left, images=self._images, seen=t)
         left.set_title(f"{'the opening' if is_opening else 'the model'}, after round {t:,}")
         plot_regret(self._result, right, xscale=xscale).axvline(t, color="0.3", linestyle=":")
         return render(figure, "png", dpi=90)

@@ -117,13 +117,14 @@ class Source(ABC):
     is_adaptive: ClassVar[bool]
     max_horizon: int | None = None  # None if endless
     row_order: str | None = None  # of a finite data set
+    holds_images = False  # whether each point is a square image, row by row
     kmeans_divisor = 1  # figures divide k-means regret by this, as the paper's does
 
     def imitate(self, thing: object) -> None:
         """Take over the attributes of a user's `thing`, of which only `box` is required."""
         self.box = as_box(getattr(thing, "box", None))
         self.name = str(getattr(thing, "name", type(thing).__name__))
-        for attribute in "k", "variance_floor", "max_horizon":
+        for attribute in "k", "variance_floor", "max_horizon", "holds_images":
             setattr(self, attribute, getattr(thing, attribute, None))
 
     @abstractmethod

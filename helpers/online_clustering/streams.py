@@ -30,7 +30,8 @@ OVERLAP = 3  # digits that are present at a time in mnist-drift
 class Stream(Source):
     """Points that do not depend on the learner. A subclass needs a `box` and `draw`.
 
-    It may set `name`, the `k` and `variance_floor` at which it is studied, and `max_horizon`.
+    It may set `name`, the `k` and `variance_floor` at which it is studied, `max_horizon`,
+    and `holds_images` if its points are to be drawn as square images.
 
     >>> import online_clustering as oc
     >>> class Uniform(oc.Stream):
@@ -199,6 +200,7 @@ class _Mnist(_Known):
     k = 10
     variance_floor = 1e-2
     kmeans_divisor = 784
+    holds_images = True
 
     def __init__(self, full: bool, order: str) -> None:
         self.full = full
@@ -340,4 +342,5 @@ def digits() -> Stream:
 
     stream = Rows("digits", load_digits().data / 16, "shuffle")
     stream.box, stream.k, stream.variance_floor = Box(np.zeros(64), np.ones(64)), 10, 1e-2
+    stream.holds_images = True
     return stream

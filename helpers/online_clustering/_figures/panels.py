@@ -72,7 +72,9 @@ def floor_panels(results: Mapping[str, Result], leaders: Mapping[str, Model], ti
     for (label, result), (log, linear, means) in zip(results.items(), rows, strict=True):
         plot_regret(result, log, legend=False).set_title(f"{title}, {label}")
         plot_regret(result, linear, xscale="linear", legend=False).set_title("on a linear axis")
-        plot_model(leaders[label], ax=means).set_title("the last leader's means, seed 0")
+        plot_model(leaders[label], ax=means, images=True).set_title(
+            "the last leader's means, seed 0"
+        )
     return figure
 
 

@@ -14,7 +14,6 @@ from .._reading import Table, as_table
 from ..models import Centres, Clustering, Model
 from .plots import PALETTE, axes_or_new
 
-PIXELS = 64, 784  # the columns of the digits and of MNIST
 MEMBERS = 12  # of a lottery, the most that are drawn
 SAMPLE = 1_000  # rows, which are enough to find the principal components
 
@@ -24,7 +23,7 @@ def plot_model(
     points: Table | ArrayLike | None = None,
     ax: Axes | None = None,
     *,
-    images: bool | None = None,
+    images: bool = False,
     seen: int | None = None,
 ) -> Axes:
     """Centres, or a mixture's two-sigma ellipses, over the points.
@@ -41,8 +40,7 @@ def plot_model(
     ax
         Where to draw. By default, in a new figure.
     images
-        Whether to draw the centres as square images. By default they are, if there are 64 or 784
-        columns and no point has a negative value.
+        Whether to draw the centres as square images. A stream says so in `holds_images`.
     seen
         Draw only the first so many points, in the view that suits them all.
 
@@ -67,7 +65,7 @@ def plot_model(
         raise InputError(f"{d} columns make no square image")
     shown = X if seen is None else X[: whole("seen", seen)]
     ax = axes_or_new(ax)
-    if (d in PIXELS and X.min(initial=0) >= 0) if images is None else images:
+    if images:
         _draw_images(shown[:10] if centres is None else centres, X.max(initial=0), ax)
     elif d == 1:
         ax.update_datalim(X * [1, 0])

@@ -142,7 +142,7 @@ def peers() -> dict[str, Any]:
     }
     rows = {}
     figure, axes = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
-    planar = {"river, tuned for the plane": oc.River(tuned=True)}
+    planar = {"river, step 0.02": oc.River(0.02)}
     games = [("WellSepGMM3", 3, 9, planar), ("mnist", 10, 3, {})]
     for ax, (name, k, seeds, more) in zip(axes, games, strict=True):
         best = alone(measure.best_losses, name, k, seeds)

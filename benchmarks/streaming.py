@@ -112,7 +112,7 @@ def forgetting() -> Rows:
     kinds: dict[str, list[Any]] = {
         "FTL with a half-life": [oc.FTL(memory=200, half_life=h) for h in (10, 200)],
         "macqueen": [oc.MacQueen(step) for step in (0.003, 0.02, 0.1, 0.3, 1)],
-        "river": [oc.River(), oc.River(tuned=True)],
+        "river": [oc.River(), oc.River(0.5)],
     }
     rows = {}
     for name, data in ({"drift": "drift", "mnist-drift": "mnist-drift"} | occupancy()).items():

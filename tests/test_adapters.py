@@ -1,5 +1,8 @@
 """Other libraries' models are measured as they mean to be used."""
 
+import io
+import pickle
+
 import numpy as np
 import pytest
 from river import cluster
@@ -7,6 +10,8 @@ from sklearn.cluster import AgglomerativeClustering, Birch, KMeans, MiniBatchKMe
 from sklearn.utils import all_estimators
 
 import online_clustering as oc
+from online_clustering.game import Match
+from online_clustering.streams import Rows
 
 CLEAN = oc.streams.well_sep_gmm3().sample(150)
 
@@ -39,12 +44,38 @@ def test_every_river_clusterer_plays_under_the_runs_seed_or_is_refused(name):
 
 
 def test_denstream_plays_the_centres_of_its_own_prediction():
-    model = cluster.DenStream(epsilon=0.3, n_samples_init=20)
-    played = oc.record(model, X, oc.KMeansLoss(9), rounds=[150]).models[0]
+    model = cluster.DenStream(epsilon=0.1, n_samples_init=20)
+    played = oc.record(model, X, oc.KMeansLoss(30), rounds=[150]).models[0]
     for x in X:
         model.learn_one(dict(enumerate(x)))
-        model.predict_one(dict(enumerate(x)))
+    model.predict_one({0: 0, 1: 0})
     assert played.centres.tolist() == [[c[0], c[1]] for c in model.centers.values()]
+
+
+def measured(learner, X):
+    match = Match("it", learner, Rows("X", X), oc.Game(LOSS, (X.min(0), X.max(0)), len(X)), 0)
+    match.advance(len(X))
+    assert len(match.model.centres) > 1
+    return match.player
+
+
+def state(thing):
+    """All that an object holds, through its pickle, but blind to which parts are shared."""
+    pickler = pickle.Pickler(file := io.BytesIO())
+    pickler.fast = True
+    pickler.dump(thing)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("name", sorted(set(cluster.__all__) - {"ODAC", "TextClust"}))
+def test_measuring_does_not_alter_a_river_model(name):
+    seed = {"seed": 1} if name in ("CluStream", "KMeans", "STREAMKMeans") else {}
+    fed, passed = (getattr(cluster, name)(**RIVER.get(name, {}), **seed) for _ in range(2))
+    untouched = state(passed)
+    for x in X:
+        fed.learn_one(dict(enumerate(x.tolist())))
+    assert state(measured(oc.FromRiver(passed, merge=True), X).model) == state(fed)
+    assert state(passed) == untouched
 
 
 @pytest.mark.parametrize(
@@ -76,10 +107,26 @@ def test_merging_joins_the_nearest_centres():
     assert sorted(model.centres.ravel()) == [0, 10.5, 30]
 
 
+SKLEARN = [kind for _, kind in all_estimators("cluster") if hasattr(kind, "partial_fit")]
+
+
+@pytest.mark.filterwarnings("ignore:Number of subclusters")
+@pytest.mark.parametrize("kind", SKLEARN)
+def test_measuring_does_not_alter_a_scikit_learn_model(kind):
+    fed = kind(n_clusters=3)
+    fed.set_params(**{"random_state": 0} if "random_state" in fed.get_params() else {})
+    ours = measured(oc.FromSklearn(fed, 5), 10 * X).estimator
+    assert not hasattr(fed, "n_features_in_")
+    for batch in np.split(10 * X, 30):
+        fed.partial_fit(batch)
+    assert ours.get_params() == fed.get_params()
+    learnt = [name for name in vars(fed) if name.endswith("_") and "_leaf_" not in name]
+    for name in set(learnt) - {"root_"}:
+        assert np.array_equal(getattr(ours, name), getattr(fed, name)), name
+
+
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(
-    "kind", [kind for _, kind in all_estimators("cluster") if hasattr(kind, "partial_fit")]
-)
+@pytest.mark.parametrize("kind", SKLEARN)
 def test_every_scikit_learn_clusterer_with_partial_fit_plays(kind):
     first, again = (oc.compare(kind(n_clusters=3), 10 * X, LOSS) for _ in range(2))
     assert first == again
@@ -100,3 +147,36 @@ def test_the_first_batch_is_full_and_nobody_waits_for_it():
     assert oc.compare([learner, "minibatch"], X, LOSS).summary().opening_rounds.tolist() == [3, 3]
     estimator.partial_fit(X[:16]).partial_fit(X[16:32])
     assert np.array_equal(played.centres, estimator.cluster_centers_)
+
+
+def test_minibatch_starts_from_ten_points_a_cluster():
+    points = np.arange(60.0)
+    run = oc.record("minibatch", points, oc.KMeansLoss(1), rounds=[15, 16, 32])
+    assert [model.centres.item() for model in run.models] == pytest.approx([3.5, 7.5, 15.5])
+    run = oc.record("minibatch", np.r_[[0] * 29, 50, [100] * 30], LOSS, rounds=[29, 30])
+    assert [np.ptp(model.centres) for model in run.models] == [0, 50]
+
+
+@pytest.mark.parametrize(("name", "horizon"), [("WellSepGMM3", 1_000), ("mnist", 250)])
+def test_river_starts_at_the_data_with_a_step_that_suits_the_game(name, horizon):
+    loss = oc.KMeansLoss(k := oc.named(name).k)
+    learners = "river", oc.MacQueen(2 * np.sqrt(k / horizon)), cluster.KMeans(k)
+    ours, rule, bare = (oc.play(each, name, loss, horizon=horizon)[k:] for each in learners)
+    assert ours == pytest.approx(rule)
+    assert ours.sum() < 0.9 * bare.sum()
+
+
+@pytest.mark.parametrize(
+    ("name", "old"),
+    [
+        ("river", "River(tuned=False)"),
+        ("river", "River(tuned=True)"),
+        ("minibatch", "MiniBatch(batch_size=16)"),
+    ],
+)
+def test_a_saved_peer_is_not_taken_for_todays(tmp_path, name, old):
+    first, second = (oc.compare(name, X, LOSS, seeds=[seed]) for seed in (0, 1))
+    oc.Result(first.settings | {"learners": {name: old}}, first.runs).save(tmp_path / "old")
+    assert len(first.merge(second).runs) == 2
+    with pytest.raises(oc.InputError, match=name):
+        oc.Result.load(tmp_path / "old").merge(second)

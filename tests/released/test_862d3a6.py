@@ -207,7 +207,7 @@ def test_learners():
     for_both += [oc.FTRL(strength=2), oc.FTPL(size=4)]
     for_both += [oc.RefitFTL(**oracle, refit_growth=0.5, reg_covar=0.1)]
     for_kmeans = ["mwua-ftl", "grid-mwua", "macqueen", "minibatch", "river", oc.MWUAFTL()]
-    for_kmeans += [oc.GridMWUA(), oc.MacQueen(), oc.MiniBatch(batch_size=4), oc.River(tuned=True)]
+    for_kmeans += [oc.GridMWUA(), oc.MacQueen(), oc.MiniBatch(batch_size=4), oc.River()]
     for_kmeans += [oc.FromSklearn(estimator=MiniBatchKMeans(2), batch_size=2), MiniBatchKMeans(2)]
     for_kmeans += [oc.FromRiver(model=cluster.KMeans(2)), cluster.KMeans(2)]
     for learners, loss in (for_both, MIXTURE), (for_both + for_kmeans, KMEANS):

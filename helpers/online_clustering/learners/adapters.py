@@ -96,10 +96,12 @@ class FromSklearn(Learner):
     estimator
         Each run gets an unfitted clone. An unset `random_state` follows the run's seed.
     batch_size
-        The points in each call. The first call decides the estimator's start, so it gets a full
-        batch too, and at least a point for each cluster. Throwaway clones play until then.
+        The points in each call.
     merge
         Whether to merge its centres by Ward's method when it has more than k.
+    init_size
+        The least points in the first call, which decides the estimator's start. It gets a full
+        batch in any case, and a point for each cluster. Throwaway clones play until then.
 
     Examples
     --------
@@ -112,9 +114,11 @@ class FromSklearn(Learner):
     estimator: Any
     batch_size: int = 1
     merge: bool = False
+    init_size: int = 1
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "batch_size", whole("batch_size", self.batch_size))
+        for name in "batch_size", "init_size":
+            object.__setattr__(self, name, whole(name, getattr(self, name)))
         if not hasattr(self.estimator, "partial_fit"):
             raise InputError(f"{type(self.estimator).__name__} has no partial_fit: see oc.RefitFTL")
 
@@ -143,6 +147,7 @@ class _Batches(Player):
         wanted = getattr(wanted, "n_clusters", wanted)  # Birch may hold a clusterer there
         self.clusters = int(wanted) if isinstance(wanted, int | np.integer) else 1
         self.due = max(k, self.clusters)
+        self.size = max(self.due, adapter.batch_size, adapter.init_size)  # of the next batch
 
     def predict(self) -> Any:
         if (fit := self.fitted) is None:
@@ -153,15 +158,15 @@ class _Batches(Player):
 
     def update(self, x: Floats) -> None:
         self.waiting.append(x)
-        count = len(self.waiting)
-        size = self.adapter.batch_size
-        if count < min(self.due, size) or (self.fitted is None and count < self.due):
+        if len(X := self.waiting) == self.size:
+            self.fitted, self.waiting = self.estimator, []
+            self.size = self.due = self.adapter.batch_size
+        elif len(X) == self.due:
+            self.fitted = copy.deepcopy(self.estimator)
+            self.due *= 2
+        else:
             return
-        self.fitted = self.estimator if count >= size else copy.deepcopy(self.estimator)
-        self.feed(self.fitted, np.array(self.waiting))
-        self.due = size if count >= size else 2 * count
-        if count >= size:
-            self.waiting = []
+        self.feed(self.fitted, np.array(X))
 
     def feed(self, fit: Any, X: Floats) -> None:
         fit.partial_fit(X)
@@ -180,7 +185,7 @@ class _Tree(_Batches):
         fit.n_clusters = None  # it would fail on too few subclusters
         fit.partial_fit(X).n_clusters = grouping
         if len(fit.subcluster_centers_) > self.clusters:
-            fit.partial_fit()
+            fit.labels_ = fit.partial_fit().predict(X)
 
     def centres(self, fit: Any) -> ArrayLike:
         leaf = fit.dummy_leaf_
@@ -215,7 +220,7 @@ class FromRiver(Learner):
     merge: bool = False
 
     def __post_init__(self) -> None:
-        if not (hasattr(self.model, "learn_one") and hasattr(self.model, "centers")):
+        if not {"learn_one", "centers"} <= set(dir(self.model)):  # hasattr would compute them
             raise InputError(f"{type(self.model).__name__} is no river clusterer with `centers`")
 
     def start(self, game: Game, rng: np.random.Generator) -> Player:
@@ -236,10 +241,11 @@ class _Dicts(Player):
         self.last: dict[int, float] = {}
 
     def predict(self) -> Floats | None:
-        if "centers" not in vars(self.model):  # derived ones may wait for a prediction
-            self.model.predict_one(self.last)
+        model = self.model
+        if "centers" not in vars(model):  # derived ones wait for a prediction, which may alter it
+            (model := copy.deepcopy(model)).predict_one(self.last)
         # river fills a centre in lazily, and reading a missing feature would draw it at random.
-        ready = [c for c in self.model.centers.values() if len(c) == len(self.features)]
+        ready = [c for c in model.centers.values() if len(c) == len(self.features)]
         return _at_most(self.k, [[c[f] for f in self.features] for c in ready], self.adapter)
 
     def update(self, x: Floats) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from .._plumbing.checks import Floats, InputError, share, whole
 from ..game import Game, Learner, Player
 from ..objectives import KMeansLoss
-from .adapters import FromRiver, FromSklearn
+from .adapters import FromSklearn
 
 
 @dataclass(frozen=True)
@@ -60,22 +60,29 @@ class _RunningMeans(Player):
 class MiniBatch(Learner):
     """scikit-learn's `MiniBatchKMeans`, fed `batch_size` points at a time.
 
+    It starts from a first batch of at least `init_per_cluster` points for each cluster.
+
     >>> import online_clustering as oc
-    >>> oc.play(oc.MiniBatch(batch_size=2), [0, 2, 4, 4], oc.KMeansLoss(k=1))
+    >>> oc.play(oc.MiniBatch(batch_size=2, init_per_cluster=2), [0, 2, 4, 4], oc.KMeansLoss(k=1))
     array([0., 4., 9., 9.])
     """
 
     batch_size: int = 16
+    init_per_cluster: int = 10
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "batch_size", whole("batch_size", self.batch_size))
+        for name in "batch_size", "init_per_cluster":
+            object.__setattr__(self, name, whole(name, getattr(self, name)))
 
     def start(self, game: Game, rng: np.random.Generator) -> Player:
         from sklearn.cluster import MiniBatchKMeans
 
         game.require(KMeansLoss, "minibatch")
-        estimator = MiniBatchKMeans(game.k, batch_size=self.batch_size, compute_labels=False)
-        return _Shifted(FromSklearn(estimator, self.batch_size).start(game, rng), game.box.lower)
+        first = max(self.batch_size, self.init_per_cluster * game.k)
+        sizes = {"batch_size": self.batch_size, "init_size": first}
+        estimator = MiniBatchKMeans(game.k, compute_labels=False, **sizes)
+        learner = FromSklearn(estimator, self.batch_size, init_size=first)
+        return _Shifted(learner.start(game, rng), game.box.lower)
 
 
 class _Shifted(Player):
@@ -95,17 +102,21 @@ class _Shifted(Player):
 
 @dataclass(frozen=True)
 class River(Learner):
-    """river's `KMeans`, with the box's corner as its origin.
+    """river's `KMeans`, started at the first k distinct points, since its own start is blind.
 
-    At its defaults centres start from N(0, 1) and jump half-way to each point. If `tuned`, they
-    start near the middle of the box and move 2% of the way.
+    The nearest centre moves the share `step` of the way to each point; river calls it `halflife`.
+    By default it is 2 √(k / T), up to a half. A smaller one keeps a bad start; a larger jitters.
 
     >>> import online_clustering as oc
-    >>> oc.play(oc.River(tuned=True), "WellSepGMM3", oc.KMeansLoss(k=3), horizon=5).shape
-    (5,)
+    >>> oc.play(oc.River(step=0.25), [0, 4, 4], oc.KMeansLoss(k=1))
+    array([ 0., 16.,  9.])
     """
 
-    tuned: bool = False
+    step: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.step is not None:
+            object.__setattr__(self, "step", share("step", self.step))
 
     def start(self, game: Game, rng: np.random.Generator) -> Player:
         game.require(KMeansLoss, "river")
@@ -113,8 +124,21 @@ class River(Learner):
             from river.cluster import KMeans
         except ImportError:
             raise InputError("the learner river needs the package: pip install river") from None
-        side = float(game.box.sides.mean())
-        tuning: dict[str, Any] = (
-            {"halflife": 0.02, "mu": side / 2, "sigma": side / 20} if self.tuned else {}
-        )
-        return _Shifted(FromRiver(KMeans(game.k, **tuning)).start(game, rng), game.box.lower)
+        return _Started(KMeans(game.k, self.step or min(2 * (game.k / game.horizon) ** 0.5, 0.5)))
+
+
+class _Started(Player):
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.centres = model.centers
+        self.centres.clear()
+
+    def predict(self) -> list[list[float]]:
+        return [list(centre.values()) for centre in self.centres.values()]
+
+    def update(self, x: Floats) -> None:
+        point = dict(enumerate(x.tolist()))
+        if len(self.centres) < self.model.n_clusters and point not in self.centres.values():
+            self.centres[len(self.centres)] = point
+        else:
+            self.model.learn_one(point)

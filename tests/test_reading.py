@@ -306,6 +306,12 @@ def test_incomplete_frames_and_arrays():
         assert read(source, drop_incomplete=True).points.tolist() == [[1], [3]]
 
 
+def test_odd_cells_in_memory():
+    assert "'--' is not" in refusal(read, np.ma.masked_equal([1, 2, 5], 2))
+    assert "row 0" in refusal(read, [10**400, 1])
+    assert read(FRAME.assign(wave=1j)).points.tolist() == CLEAN
+
+
 def test_what_a_mask_hides_is_never_a_point():
     hidden = np.ma.masked_equal([[0, 0], [0, 1], [-9999, 1]], -9999)
     for check in checks.unmasked, checks.as_points, as_table:

@@ -64,18 +64,20 @@ class Options(NamedTuple):
         return text.replace(".", "?").replace(",", ".") if self.comma else text
 
     def value(self, cell: Any) -> float:
-        if not isinstance(cell, str):
-            is_real = isinstance(cell, Real | Decimal) and not isinstance(
-                cell, bool | np.timedelta64
-            )
-            return float(cell) if is_real else math.nan
         # Thousands separators are safe to drop only once the user has named the decimal mark.
-        if self.decimal and NUMBER[self.decimal].fullmatch(cell := cell.strip()):
+        if isinstance(cell, str) and self.decimal and NUMBER[self.decimal].fullmatch(cell.strip()):
             cell = re.sub(f"[{_THOUSANDS[self.decimal]}]", "", cell)
         try:
-            return float(self.plain(cell))
-        except ValueError:
+            if isinstance(cell, str):
+                return float(self.plain(cell))
+            is_real = isinstance(cell, Real | Decimal) and type(cell) not in (bool, np.timedelta64)
+            return float(cell) if is_real else math.nan
+        except (ValueError, OverflowError):
             return math.nan
+
+
+def _is_list(cell: Any) -> bool:
+    return isinstance(cell, list | tuple) or (isinstance(cell, np.ndarray) and cell.ndim > 0)
 
 
 def vector_in(cell: Any) -> Floats:
@@ -83,7 +85,7 @@ def vector_in(cell: Any) -> Floats:
     if isinstance(cell, str) and (printed := VECTOR.fullmatch(cell.strip())):
         cell = re.split(r"\s*,\s*|\s+", printed[1])
     with suppress(ValueError, TypeError):
-        if (vector := np.asarray(cell, np.float64)).ndim == 1:
+        if _is_list(cell) and (vector := np.asarray(cell, np.float64)).ndim == 1:
             return vector
     return np.empty(0)
 
@@ -103,7 +105,7 @@ class Column:
 
     def text(self, row: int) -> str:
         cell = self.cells[row]
-        return "[...]" if isinstance(cell, list | tuple | np.ndarray) else str(cell).strip()
+        return "[...]" if _is_list(cell) else str(cell).strip()
 
     def _kind(self) -> str:
         filled = {row: text for row, text in self.texts.items() if not GAP.fullmatch(text)}

@@ -1,5 +1,6 @@
 """FTL on ordered data, and in bounded memory. Regret is counted after the opening."""
 
+import copy
 import os
 import pickle
 from functools import partial
@@ -8,10 +9,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from measure import LETTER, Rows, points, seconds, timed, warm_up
+from measure import LETTER, Rows, points, seconds, warm_up
 from river import cluster
-from sklearn.cluster import KMeans
+from scipy.stats import sem
+from sklearn.cluster import KMeans, MiniBatchKMeans
 from sklearn.datasets import load_digits
+from sklearn.decomposition import PCA
+from sklearn.mixture import GaussianMixture
 
 import online_clustering as oc
 from online_clustering import plain
@@ -73,6 +77,13 @@ def ordered_times() -> Rows:
     fit = seconds(KMeans(10, n_init=10, random_state=0).fit, images.sample().astype("float32"))
     spent = sum(run.seconds for run in result.runs) / SEEDS
     pairs = {"sorted MNIST / one ten-start fit": (spent, fit)}
+    mixture = oc.MixtureLoss(10, "diagonal", 1e-2)
+    warm_up("ftl", mixture)
+    peer = GaussianMixture(10, covariance_type="diag", reg_covar=1e-2, random_state=0)
+    pairs["sorted MNIST, diagonal mixture / one `GaussianMixture` fit"] = (
+        seconds(ftl, images, mixture),
+        seconds(peer.fit, images.sample()),
+    )
     for name, X in occupancy().items():
         shuffled = np.median([seconds(ftl, X, ten, seed=s, order="shuffle") for s in range(SEEDS)])
         pairs[f"{name} in time order / shuffled"] = seconds(ftl, X, ten), shuffled
@@ -87,23 +98,33 @@ def ordered_times() -> Rows:
 
 
 def bounded_regret() -> Rows:
+    data = {"MNIST's 20 components": PCA(20, svd_solver="full").fit_transform(points("mnist"))}
     cases: list[tuple[str, Loss, int]] = [
         ("WellSepGMM3", oc.KMeansLoss(3), 300),
         ("IllSepGMM3", oc.KMeansLoss(3), 300),
         ("digits", oc.KMeansLoss(10), 500),
         ("mnist", oc.KMeansLoss(10), 1_000),
-        *([("letter", oc.KMeansLoss(26), 1_000)] if LETTER.exists() else []),
+        ("MNIST's 20 components", oc.KMeansLoss(8), 800),
         ("WellSepGMM3", oc.MixtureLoss(3), 300),
         ("digits", oc.MixtureLoss(10), 500),
     ]
+    if LETTER.exists():
+        data |= dict.fromkeys(["10,000 letters", "20,000 letters"], points("letter"))
+        cases += [(name, oc.KMeansLoss(26), 1_000) for name in data if "letters" in name]
     rows = {}
     for name, loss, memory in cases:
-        options = {"order": "shuffle", "horizon": 10_000} if name == "letter" else {}
-        data = points(name) if name == "letter" else name
+        options: dict[str, Any] = {"order": "shuffle"} if name in data else {}
+        options |= {"horizon": 10_000} if name == "10,000 letters" else {}
+        seeds = 4 * BOUNDED_SEEDS if name in data else BOUNDED_SEEDS  # they have many optima
         learners = {"ftl": oc.FTL(), "bounded": oc.FTL(memory=memory)}
-        regret = mean_regrets(learners, data, loss, seeds=BOUNDED_SEEDS, **options)
-        label = f"{name}, {loss.title}, memory {memory:,}"
-        rows[label] = {**regret, "ratio": regret.bounded / regret.ftl}
+        result = oc.compare(learners, data.get(name, name), loss, seeds=seeds, **options)
+        ftl, bounded = (result.after_opening().curves(label)[1][:, -1] for label in learners)
+        rows[f"{name}, {loss.title}, memory {memory:,}"] = {
+            "ftl": ftl.mean(),
+            "bounded": bounded.mean(),
+            "ratio": bounded.mean() / ftl.mean(),
+            "its standard error": sem(bounded - ftl) / ftl.mean(),
+        }
     return rows
 
 
@@ -129,20 +150,36 @@ def forgetting() -> Rows:
 def endless() -> Rows:
     """Ten Gaussians in ten columns, in chunks of 1,000. Times are of the last 90,000 points."""
     rng = np.random.default_rng(0)
-    means = 3 * rng.normal(size=(10, 10))
-    X = means[rng.integers(10, size=10**6)] + rng.normal(size=(10**6, 10))
-    oc.OnlineKMeans(10, memory=1_000).fit(X[:3_000])  # compiles
-    model, rows = oc.OnlineKMeans(10, memory=1_000, random_state=0), {}
-    dicts = [dict(enumerate(x)) for x in X[:90_000].tolist()]
-    times = []
-    for chunk in np.split(X, 1_000):
-        times.append(seconds(model.partial_fit, chunk))
-        if model.n_samples_seen_ in (10**5, 10**6):
-            theirs, _ = timed(list, map(cluster.KMeans(10, seed=0).learn_one, dicts))
-            rows[f"after {model.n_samples_seen_:,} points"] = {
-                "pickle, kB": len(pickle.dumps(model)) / 1e3,
-                "microseconds a point": 1e6 * sum(times[-90:]) / 90_000,
-                "longest chunk so far, ms": 1e3 * max(times[10:]),
-                "points a second / river's": theirs / sum(times[-90:]),
-            }
-    return rows
+    means = rng.normal(size=(10, 10))[rng.integers(10, size=10**6)]
+    noise = rng.normal(size=means.shape)
+    cases = {
+        "after 100,000 points": (3 * means + noise)[: 10**5],
+        "after 1,000,000 points": 3 * means + noise,
+        "overlapping clusters, after 1,000,000": means / 2 + noise,
+    }
+    rows = {label: _rates(X) for label, X in cases.items()}
+    return rows | {"half-life 10,000, after 1,000,000": _rates(3 * means + noise, 10_000)}
+
+
+def _rates(X: np.ndarray, half_life: float | None = None) -> dict[str, float]:
+    """The models take turns at each chunk, so that a busy moment slows all of them."""
+    settings: dict[str, Any] = {"memory": 1_000, "half_life": half_life, "random_state": 0}
+    kmeans, mixture = oc.OnlineKMeans(10, **settings), oc.OnlineGaussianMixture(10, **settings)
+    minibatch, theirs = MiniBatchKMeans(10, random_state=0), cluster.KMeans(10, seed=0)
+    for model in kmeans, mixture, minibatch:
+        model.partial_fit(X[:-90_000])
+    by_row, times = copy.copy(kmeans), []
+    for chunk in np.split(X[-90_000:], 90):
+        dicts = [dict(enumerate(x)) for x in chunk.tolist()]
+        times.append([seconds(model.partial_fit, chunk) for model in (kmeans, mixture, minibatch)])
+        times[-1] += [seconds(list, map(model.learn_one, dicts)) for model in (by_row, theirs)]
+    ours, mixed, batched, one_by_one, river = np.sum(times, axis=0)
+    return {
+        "k-means, microseconds a point": 1e6 * ours / 90_000,
+        "its rate / river's": river / ours,
+        "/ MiniBatchKMeans's": batched / ours,
+        "`learn_one` / river's": river / one_by_one,
+        "mixture / river's": river / mixed,
+        "longest chunk, ms": 1e3 * max(turn[0] for turn in times),
+        "pickle, kB": len(pickle.dumps(kmeans)) / 1e3,
+    }

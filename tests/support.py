@@ -11,6 +11,7 @@ from sklearn.datasets import load_iris
 from threadpoolctl import threadpool_limits
 
 import online_clustering as oc
+from online_clustering._engine.tracker import Tracker
 from online_clustering._measure.past import log_rounds
 from online_clustering._measure.records import Run
 
@@ -54,6 +55,17 @@ def densities(X, weights, means, covariances):
 def clip(covariances, floor):
     values, vectors = np.linalg.eigh(covariances)
     return vectors * np.maximum(values, floor)[..., None, :] @ vectors.mT
+
+
+def absorbed(family, atoms, pool, X):
+    """Each round's costs and losses, while the pool takes in X with no other work between."""
+    tracker = Tracker(family, np.zeros(X.shape[1]), np.random.default_rng(0))
+    tracker.atoms, tracker.pool = atoms, pool
+    tracker.restart()
+    for name in "stop_round", "stop_size", "room":
+        tracker.ledger[name] = np.inf
+    assert len(atoms.store.counts) > atoms.n + len(X) <= pool.labels.shape[1]
+    return tracker.step(X, np.ones(len(X)))
 
 
 def ten_starts(X, k):

@@ -6,7 +6,7 @@ from itertools import islice, product
 import numpy as np
 import pytest
 from scipy.special import logsumexp
-from support import plain_e_step
+from support import absorbed, plain_e_step
 
 import online_clustering as oc
 from online_clustering._compiled import em, exact, hartigan
@@ -14,13 +14,13 @@ from online_clustering._engine import starts
 from online_clustering._engine.atoms import Atoms
 from online_clustering._engine.growing import GrowingTracker
 from online_clustering._engine.search import Search
-from online_clustering.learners.hedged import _hedge
+from online_clustering.learners.adahedge import hedge
 
 
 def started(loss, X, labels, prior_mass=0.0):
     family = loss.family(oc.Box(X.min(0), X.max(0)), prior_mass)
     atoms = Atoms(X.shape[1])
-    atoms.room = 2 * len(X)
+    atoms.reserve(2 * len(X))
     atoms.extend(X)
     return family, atoms, family.start(atoms, labels)
 
@@ -50,12 +50,12 @@ def test_hartigan_makes_the_moves_that_recomputed_costs_ask_for(seed):
     def moved(i, j):
         return partition_cost(X, np.where(np.arange(40) == i, j, labels))
 
-    slack = hartigan.survey(pool, 0, X, atoms.counts, atoms.counts)
+    slack = hartigan.survey(pool, 0, atoms.arrays, atoms.counts)
     rivals = [min(set(range(4)) - {labels[i]}, key=lambda j: moved(i, j)) for i in range(40)]
     assert pool.rivals[0, :40].tolist() == rivals
     assert slack == pytest.approx([moved(i, rivals[i]) - moved(i, labels[i]) for i in range(40)])
 
-    hartigan.settle(pool, 0, X, atoms.counts, atoms.counts, np.arange(40), 4)
+    hartigan.settle(pool, 0, atoms.arrays, atoms.counts, np.arange(40), np.zeros(4))
     for _, i in product(range(hartigan.PASSES), range(40)):
         if moved(i, rivals[i]) < moved(i, labels[i]):
             labels[i], rivals[i] = rivals[i], labels[i]
@@ -67,9 +67,7 @@ def test_hartigan_makes_the_moves_that_recomputed_costs_ask_for(seed):
 def test_a_new_point_joins_the_cluster_that_charges_least():
     X, labels = np.random.default_rng(0).random((50, 2)), np.arange(30) % 3
     family, atoms, pool = started(oc.KMeansLoss(3), X[:30], labels)
-    atoms.extend(X[30:])
-    log = np.empty((2, 20, 1))
-    assert family.absorb(pool, atoms, (np.arange(30, 50), np.ones(20), np.zeros(20)), log) == 20
+    log = absorbed(family, atoms, pool, X[30:])
     for t in range(30, 50):
         centres = np.array([X[:t][labels == j].mean(0) for j in range(3)])
         expected = partition_cost(X[:t], labels), ((X[t] - centres) ** 2).sum(1).min()
@@ -90,9 +88,7 @@ def test_em_steps_and_incremental_em(covariance, prior_mass):
     for _ in range(5):
         em.step(pool, 0, atoms.arrays, family.rules)
         shares, _ = plain_e_step(X[:50], *plain_m_step(X[:50], shares, *prior))
-    atoms.extend(X[50:])
-    log = np.empty((2, 10, 1))
-    family.absorb(pool, atoms, (np.arange(50, 60), np.ones(10), np.zeros(10)), log)
+    log = absorbed(family, atoms, pool, X[50:])
     for t in range(50, 60):
         new, paid = plain_e_step(X[t : t + 1], *plain_m_step(X[:t], shares, *prior))
         assert log[1, t - 50, 0] + family.least_loss == pytest.approx(paid[0])
@@ -213,7 +209,7 @@ def test_hedging_is_adahedge_when_costs_are_cumulative_losses():
         p = np.exp(-eta * cost - logsumexp(-eta * cost))
         expected.append(p @ loss)
         gap += p @ loss + np.log(p @ np.exp(-eta * loss)) / eta
-    paid, final = _hedge(costs, losses, 0.0, np.log(2))
+    paid, final = hedge(costs, losses, 0.0, np.log(2))
     assert paid == pytest.approx(expected)
     assert final == pytest.approx(gap / np.log(2))
 

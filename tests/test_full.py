@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
-from support import IRIS, clip, densities
+from support import IRIS, absorbed, clip, densities
 
 import online_clustering as oc
 from online_clustering._engine.atoms import Atoms
@@ -42,9 +42,7 @@ def test_em_steps_and_incremental_em(prior_mass):
     for _ in zip(range(3), family.descend(pool, 0, atoms), strict=False):
         odds = densities(IRIS[:140], *m_step(IRIS[:140], shares))
         shares = odds / odds.sum(1, keepdims=True)
-    atoms.extend(IRIS[140:])
-    log = np.empty((2, 10, 1))
-    family.absorb(pool, atoms, (np.arange(140, 150), np.ones(10), np.zeros(10)), log)
+    log = absorbed(family, atoms, pool, IRIS[140:])
     for t in range(140, 150):
         odds = densities(IRIS[t], *m_step(IRIS[:t], shares))
         assert log[1, t - 140, 0] + family.least_loss == pytest.approx(-np.log(odds.sum()))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import online_clustering as oc
-from online_clustering._engine import full, growing
+from online_clustering._engine import families, growing
 from online_clustering.objectives import LOSS_NAMES, loss_named
 
 
@@ -31,9 +31,9 @@ def test_it_tells_apart_members_that_differ_on_rare_points_alone():
 
 
 @pytest.mark.usefixtures("always_stressed")
-@pytest.mark.parametrize(("work", "grows"), [(full.POOL_WORK, True), (2**3 - 1, False)])
+@pytest.mark.parametrize(("work", "grows"), [(families.POOL_WORK, True), (2**3 - 1, False)])
 def test_a_pool_of_full_covariances_grows_only_as_far_as_it_can_afford(work, grows, monkeypatch):
-    monkeypatch.setattr(full, "POOL_WORK", work)
+    monkeypatch.setattr(families, "POOL_WORK", work)
     loss = oc.MixtureLoss(3, "full", 1e-3)
     run = oc.record("hedged-leaders", "IllSepGMM3", loss, horizon=300, rounds=[300])
     assert (len(run.models[0].probabilities) > 4) == grows  # twice the pool of FTL

@@ -5,10 +5,12 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from support import calls_of
 
 import online_clustering as oc
-from online_clustering._compiled import em, hartigan, ward
+from online_clustering._compiled import clumps, em, hartigan
 from online_clustering._engine.atoms import Atoms
+from online_clustering._engine.summary import SummaryTracker
 from online_clustering.cli import main
 from online_clustering.objectives import LOSS_NAMES, loss_named
 
@@ -52,7 +54,7 @@ def test_one_cluster_has_the_moments_of_the_fading_points(name, memory, half_lif
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_kernel_merges_as_plain_ward_does_within_each_cluster(seed):
+def test_the_kernel_merges_as_plain_ward_does_within_each_cell(seed):
     rng = np.random.default_rng(seed)
     W, counts, labels = rng.random((30, 3)), rng.lognormal(size=30), np.repeat([0, 1], [12, 18])
 
@@ -65,26 +67,30 @@ def test_the_kernel_merges_as_plain_ward_does_within_each_cluster(seed):
         a, b = min(pairs, key=lambda p: scatter(p[0] + p[1]) - scatter(p[0]) - scatter(p[1]))
         groups = [group for group in groups if group not in (a, b)] + [a + b]
     bounds = labels.searchsorted(labels), labels.searchsorted(labels, "right")
-    heads = ward.clumps(W.T.copy(), counts.copy(), *bounds, 20)
-    assert sorted(map(sorted, groups)) == sorted(
-        np.flatnonzero(heads == head).tolist() for head in set(heads)
-    )
+    atoms = clumps.Clumps(W.copy(), counts.copy(), np.zeros((30, 9)))
+    clumps.merge(atoms, W.T.copy(), *bounds, 20)
+    assert np.count_nonzero(atoms.counts) == len(groups)
+    for rows in groups:
+        (head,) = [i for i in rows if atoms.counts[i]]
+        assert atoms.counts[head] == pytest.approx(counts[rows].sum())
+        assert atoms.points[head] == pytest.approx(np.average(W[rows], 0, counts[rows]))
+        covariance = np.cov(W[rows].T, aweights=counts[rows], bias=True)
+        assert atoms.variances[head] == pytest.approx(covariance.ravel())
 
 
 def clumped(covariance, d):
     """Twelve clumps of five points, and a pool of one fit to them."""
-    clumps = np.random.default_rng(0).normal(size=(12, 5, d))
+    groups = np.random.default_rng(0).normal(size=(12, 5, d))
     family = oc.MixtureLoss(3, covariance, 0.01).family(oc.Box([0] * d, [1] * d))
-    means, atoms = clumps.mean(1), Atoms(d)
-    variances = np.array([family.moments(clump - clump.mean(0)).mean(0) for clump in clumps])
-    atoms.summarise(means, np.full(12, 5.0), variances)
-    return clumps, family, atoms, family.start(atoms, np.arange(12) % 3)
+    moments = [np.cov(g.T, bias=True).ravel() if family.is_full else g.var(0) for g in groups]
+    atoms = Atoms.of(groups.mean(1), np.full(12, 5.0), np.array(moments))
+    return groups, family, atoms, family.start(atoms, np.arange(12) % 3)
 
 
 @pytest.mark.parametrize("covariance", LOSS_NAMES[1:])
 def test_an_em_step_shares_a_clump_by_the_mean_log_density_of_its_points(covariance):
-    clumps, family, atoms, pool = clumped(covariance, 2)
-    W = clumps.reshape(60, 2)
+    groups, family, atoms, pool = clumped(covariance, 2)
+    W = groups.reshape(60, 2)
     whole = family.start(Atoms.of(W, np.ones(60)), np.arange(60) // 5 % 3)
     assert pool.cost == pytest.approx(whole.cost)
     odds = np.exp(family.model(pool, 0, 0.0).log_densities(W).reshape(12, 5, 3).mean(1))
@@ -114,7 +120,7 @@ def test_slack_is_the_cost_of_moving_a_weighted_atom():
     counts, labels = np.random.default_rng(0).lognormal(sigma=2, size=20), np.arange(20) % 3
     atoms, family = Atoms.of(X[:20], counts), oc.KMeansLoss(3).family(oc.Box([0, 0], [1, 1]))
     pool = family.start(atoms, labels)
-    slack = hartigan.survey(pool, 0, atoms.points, counts, counts)
+    slack = hartigan.survey(pool, 0, atoms.arrays, counts)
     for i in range(20):
         moves = [np.where(np.arange(20) == i, j, labels) for j in {0, 1, 2} - {labels[i]}]
         least = min(family.start(atoms, move).cost[0] for move in moves)
@@ -154,6 +160,46 @@ def test_a_memory_of_k_is_enough_and_less_is_refused(name):
     assert np.isfinite(oc.play(oc.FTL(memory=3), X[:100], loss_named(name, 3))).all()
     with pytest.raises(oc.InputError, match="memory = 2 cannot hold k = 3"):
         oc.compare(oc.FTL(memory=2), X, loss_named(name, 3))
+
+
+@each_loss
+def test_most_points_of_a_long_stream_join_atoms_and_no_moment_is_lost(name, monkeypatch):
+    W = oc.named("WellSepGMM3").sample(50_000) @ [[1, 0.5], [0, 1]]
+    merges = calls_of(monkeypatch, SummaryTracker, "_condense")
+    family = loss_named(name, 3).on(box := oc.Box([0, 0], [1, 2])).family(box)
+    tracker = SummaryTracker(family, np.zeros(2), np.random.default_rng(0), 200, None)
+    tracker.feed(W)
+    assert len(merges) < 150  # one for every 30 points, if each became an atom
+    points, counts, variances = tracker.atoms.arrays
+    assert len(points) <= 200
+    assert counts.sum() == len(W)
+    assert counts @ points == pytest.approx(W.sum(axis=0))
+    within = W.T @ W - (counts * points.T) @ points
+    expected = {1: within.trace(), 2: within.diagonal(), 4: within.ravel()}[family.moments]
+    assert counts @ variances == pytest.approx(expected)
+    if name == "kmeans":  # the running costs and centres are those of the summary
+        labels = tracker.pool.labels[:, : len(points)]
+        recounted = [family.start(tracker.atoms, row).cost[0] for row in labels]
+        assert tracker.pool.cost == pytest.approx(recounted)
+
+
+@pytest.mark.parametrize("make", [oc.OnlineKMeans, oc.OnlineGaussianMixture])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cluster_that_appears_after_a_long_calm_is_found(make, seed):
+    rng = np.random.default_rng(seed)
+    places = np.array([[0, 0], [10, 0], [0, 10], [20, 20]])
+    truth = np.append(rng.integers(3, size=100_000), rng.integers(4, size=4_000))
+    model = make(4, memory=200, random_state=seed).fit(rng.normal(places[truth]))
+    found = model.cluster_centers_ if make is oc.OnlineKMeans else model.means_
+    assert oc.Centres(found).loss(places).max() < 0.1
+
+
+def test_a_forgotten_outlier_leaves_no_trace_in_the_inertia():
+    W = np.random.default_rng(0).random((6_000, 2))
+    model = oc.OnlineKMeans(3, memory=100, half_life=30, random_state=0)
+    model.fit(np.insert(W, 300, 1e20, axis=0))
+    weights = 0.5 ** (np.arange(6_000)[::-1] / 30)
+    assert model.inertia_ == pytest.approx(-model.score(W, sample_weight=weights), rel=0.1)
 
 
 def test_forgetting_pays_under_drift():

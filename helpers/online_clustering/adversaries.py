@@ -100,9 +100,8 @@ class _Worst(Adversary):
 
     def send(self, model: Model) -> Floats:
         losses = model.loss(self.points)
-        worst = losses.max()
-        is_worst = losses >= worst - TIE * abs(worst)
-        return self.points[is_worst.argmax()]
+        worst = losses.item(losses.argmax())
+        return self.points[(losses >= worst - TIE * abs(worst)).argmax()]
 
 
 @dataclass

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._compiled import em, hartigan, spectra
-from ._plumbing.checks import Floats, InputError, Ints, adds_to_one
+from ._plumbing.checks import Floats, InputError, Ints, adds_to_one, unmasked
 
 LOG_2PI = math.log(2 * math.pi)
 
@@ -33,6 +33,7 @@ class Model(ABC):
 
     def _freeze(self, **arrays: ArrayLike) -> None:
         for name, values in arrays.items():
+            unmasked(values)
             try:
                 array = np.array(values, dtype=np.float64, order="C")
             except (TypeError, ValueError):
@@ -44,7 +45,7 @@ class Model(ABC):
 
 
 def _rows(X: ArrayLike, d: int) -> Floats:
-    rows = np.asarray(X, dtype=np.float64)
+    rows = np.asarray(X if type(X) is np.ndarray else unmasked(X), dtype=np.float64)
     if rows.ndim < 2 and d in (1, rows.size):
         rows = rows.reshape(-1, d)
     if rows.ndim != 2 or rows.shape[1] != d:
@@ -82,7 +83,7 @@ class Box(Model):
         return np.clip(0.0, self.lower, self.upper)
 
     def holds(self, X: Floats) -> bool:
-        return bool(((self.lower <= X) & (self.upper >= X)).all())
+        return not np.count_nonzero(~((self.lower <= X) & (self.upper >= X)))
 
     def loss(self, X: ArrayLike) -> Floats:
         return np.full(len(_rows(X, len(self.lower))), np.log(self.sides).sum())
@@ -97,6 +98,9 @@ class Clustering(Model):
     @abstractmethod
     def locations(self) -> Floats:
         """Where the clusters are, as (k, d)."""
+
+    @abstractmethod
+    def labels(self, X: ArrayLike) -> Ints: ...
 
     def outlines(self, plane: Floats | None = None) -> list[Floats]:
         """For drawing: each cluster's covariance, if it has one, along the rows of `plane`."""
@@ -141,6 +145,11 @@ class Centres(Clustering):
         *stack, k, d = self.centres.shape
         losses = hartigan.least_distances(_rows(X, d), self.centres.reshape(-1, d).copy(), k)
         return losses.T.reshape(-1, *stack)
+
+    def labels(self, X: ArrayLike) -> Ints:
+        """The nearest centre to each row of `X`."""
+        rows = _rows(X, self.centres.shape[-1])
+        return hartigan.closest(rows, self.centres.copy(), np.full(len(rows), -1, np.int16))[0]
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -208,6 +217,10 @@ class Mixture(Clustering):
         else:
             scores = log_peak - spectra.distances(X, means, variances, axes.reshape(-1, d, d)) / 2
         return scores.reshape(-1, *self.weights.shape)
+
+    def labels(self, X: ArrayLike) -> Ints:
+        """The likeliest component for each row of `X`."""
+        return self.log_densities(X).argmax(axis=-1)
 
     def responsibilities(self, X: ArrayLike) -> Floats:
         """(n, k): the chance that each row of `X` comes from each component."""

@@ -10,7 +10,6 @@ import numpy as np
 from ._compiled import spectra
 from ._compiled.em import Rules
 from ._engine.families import Family, KMeansFamily, MixtureFamily
-from ._engine.full import FullFamily
 from ._plumbing.checks import (
     MAX_MAGNITUDE,
     Floats,
@@ -127,12 +126,15 @@ class MixtureLoss(Loss):
         assert self.variance_floor is not None, "a Game sets the floor"
         return self.variance_floor
 
-    def on(self, box: Box, default_floor: float | None = None) -> Self:
-        if self.covariance == "full" and (d := len(box.sides)) > MAX_FULL_COLUMNS:
+    def check_columns(self, d: int) -> None:
+        if self.covariance == "full" and d > MAX_FULL_COLUMNS:
             raise InputError(
                 f"full covariances are for up to {MAX_FULL_COLUMNS} columns, not {d:,}: "
                 "use diagonal ones, or the first principal components"
             )
+
+    def on(self, box: Box, default_floor: float | None = None) -> Self:
+        self.check_columns(len(box.sides))
         longest = float(box.sides.max()) or 1.0
         floor = self.variance_floor or default_floor or max(DEFAULT_FLOOR * longest**2, 1e-300)
         if not max(1e-100 * longest**2, 1e-300) <= floor <= MAX_MAGNITUDE**2 * 1e10:
@@ -204,7 +206,7 @@ class MixtureLoss(Loss):
     def family(self, box: Box, prior_mass: float = 0.0) -> Family:
         is_spherical = self.covariance == "spherical"
         rules = Rules(self.floor, is_spherical, float(prior_mass), self.prior_variances(box))
-        return (FullFamily if self.covariance == "full" else MixtureFamily)(self.k, rules)
+        return MixtureFamily(self.k, rules, self.covariance == "full")
 
 
 LOSS_NAMES = ["kmeans", *COVARIANCES]

@@ -1,7 +1,7 @@
 """Mixture kernels: fits that take in points one by one and improve by EM steps.
 
-Shapes: m fits, k components, d columns, n atoms. X is (n, d) and counts is (n,). Losses and costs
-here leave out (d / 2) ln(2 pi floor) a point, the least possible loss, so they are never negative.
+Shapes: m fits, k components, d columns, n atoms, and q = d second moments, or d^2 if they are full.
+Losses and costs leave out (d / 2) ln(2 pi floor) a point, the least possible, so none is negative.
 """
 
 import math
@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._plumbing.checks import Floats
-from .jit import Clumps, Rounds, inlined, kernel
+from .clumps import Clumps, spread
+from .jit import kernel, lean_kernel
+from .spectra import ROUNDING
 from .ties import WORTH_MOVING
 
 NEGLIGIBLE = 25.0  # nats behind the likeliest component: a responsibility of 1e-11
@@ -19,6 +21,8 @@ NARROW = 32  # with fewer columns, vector instructions run along the points and 
 BLOCK, WIDE_BLOCK = 256, 32  # points scored at a time, so that they stay in the cache
 CLOSE = 1e-7  # nats: a lead or a gain that rounding could explain
 SAFE = 1e150  # a product of variance ratios may grow this far before its logarithm is taken
+
+Fitted = tuple[float, float]  # the log of the variances' product over the floor's, and the misfit
 
 
 class Rules(NamedTuple):
@@ -29,14 +33,15 @@ class Rules(NamedTuple):
 
 
 class Fits(NamedTuple):
-    """Kernels change these arrays in place. The last four follow from the others."""
+    """Kernels change these arrays in place. The last five follow from the others."""
 
     labels: NDArray[np.int16]  # (m, >= n) each atom's likeliest component
     centres: Floats  # (m, k, d)
     mass: Floats  # (m, k) summed responsibilities
-    scatter: Floats  # (m, k, d) summed squared deviations
+    scatter: Floats  # (m, k, q) summed second moments about the centres
     entropy: Floats  # (m,) of the responsibilities
-    precisions: Floats  # (m, k, d)
+    precisions: Floats  # (m, k, q)
+    axes: Floats  # (m, k, d, d) rows that whiten a full covariance, narrowest first; else (m, k, 0)
     log_peak: Floats  # (m, k) log of phantom and real mass times the density at the mean
     energy: Floats  # (m, k) each component's part of the cost
     cost: Floats  # (m,) EM's free energy: at least the fit's loss, and equal to it at convergence
@@ -76,6 +81,24 @@ def _score(X: Floats, means: Floats, precisions: Floats, log_peak: Floats, out: 
     return columns
 
 
+@lean_kernel
+def _score_one(x: Floats, mean: Floats, precisions: Floats, axes: Floats, enough: float) -> float:
+    """Half the squared Mahalanobis distance, or anything above `enough` if it is."""
+    total = 0.0
+    if axes.ndim == 1:
+        for c in range(len(x)):
+            total += (x[c] - mean[c]) ** 2 * precisions[c]
+    else:
+        for a in range(len(x)):
+            along = 0.0
+            for c in range(len(x)):
+                along += axes[a, c] * (x[c] - mean[c])
+            total += along * along
+            if total > 2 * enough:  # the narrowest axes rule most components out
+                break
+    return total / 2
+
+
 def log_densities(X: Floats, means: Floats, precisions: Floats, log_peak: Floats) -> Floats:
     """(n, k): the log of each component's weight times its density."""
     out = np.empty((len(means), len(X)))
@@ -83,7 +106,7 @@ def log_densities(X: Floats, means: Floats, precisions: Floats, log_peak: Floats
     return out.T
 
 
-@inlined
+@lean_kernel
 def _odds(behind: float) -> float:
     """exp(-behind), to within 1e-11. Unlike math.exp, a series and six squarings vectorise."""
     x = -behind / 64
@@ -123,81 +146,87 @@ def _share_out(scores: Floats, counts: Floats, labels: NDArray[np.int16]) -> flo
     return entropy
 
 
-@inlined
-def _normalise(scores: Floats, i: int) -> tuple[int, float, float]:
-    """Turn row i into responsibilities. Returns the likeliest, the log sum and the entropy."""
-    top = 0
-    for j in range(scores.shape[1]):
-        if scores[i, j] > scores[i, top]:
-            top = j
-    peak, total, lag = scores[i, top], 0.0, 0.0
-    for j in range(scores.shape[1]):
-        behind = peak - scores[i, j]
-        scores[i, j] = 0.0
-        if behind < NEGLIGIBLE:
-            scores[i, j] = _odds(behind)
-            total += scores[i, j]
-            lag += scores[i, j] * behind
-    log_total, scale = math.log(total), 1 / total
-    for j in range(scores.shape[1]):
-        scores[i, j] *= scale
-    return top, peak + log_total, log_total + lag * scale
-
-
-@kernel
-def _maximise(pool: Fits, m: int, j: int, rules: Rules) -> None:
-    """The M step of one component. Clipping at the floor is the constrained maximum."""
-    scatter, precisions = pool.scatter[m, j], pool.precisions[m, j]
-    mass, d = pool.mass[m, j] + rules.prior_mass, len(scatter)
-    pooled = 0.0
-    for c in range(d):
+@lean_kernel
+def _fit_columns(scatter: Floats, mass: float, rules: Rules, precisions: Floats) -> Fitted:
+    d, scale, pooled = len(scatter), 1 / mass if mass > 0 else 0.0, 0.0
+    for c in range(d if rules.spherical else 0):
         pooled += (scatter[c] + rules.prior_mass * rules.prior_variances[c]) / d
     log_volume, volume, misfit = 0.0, 1.0, 0.0
     for c in range(d):
-        own = scatter[c] + rules.prior_mass * rules.prior_variances[c]
-        spread = pooled if rules.spherical else own
-        variance = max(spread / mass, rules.floor) if mass > 0 else rules.floor
-        precisions[c] = 1 / variance
+        own = max(scatter[c], 0.0) + rules.prior_mass * rules.prior_variances[c]
+        precisions[c] = 1 / max((pooled if rules.spherical else own) * scale, rules.floor)
         misfit += own * precisions[c]
     for c in range(d):  # one logarithm serves many columns
         volume *= rules.floor * precisions[c]
         if volume < 1 / SAFE or c == d - 1:
             log_volume, volume = log_volume - math.log(volume), 1.0
+    return log_volume, misfit
+
+
+@kernel
+def _fit_axes(
+    scatter: Floats, mass: float, rules: Rules, precisions: Floats, axes: Floats
+) -> Fitted:
+    """With eigenvalues clipped as in `spectra.clipped`."""
+    d, scale = len(axes), 1 / mass if mass > 0 else 0.0
+    moments = scatter.copy().reshape(d, d)
+    for c in range(d):
+        moments[c, c] += rules.prior_mass * rules.prior_variances[c]
+    spreads, columns = np.linalg.eigh(moments)
+    least, log_volume, misfit = rules.floor + ROUNDING * spreads[-1] * scale, 0.0, 0.0
+    for a in range(d):
+        variance = max(spreads[a] * scale, least)
+        log_volume += math.log(variance / rules.floor)
+        misfit += spreads[a] / variance
+        for c in range(d):
+            axes[a, c] = columns[c, a] / math.sqrt(variance)
+    np.dot(axes.T, axes, precisions.reshape(d, d))
+    return log_volume, misfit
+
+
+@lean_kernel
+def _maximise(pool: Fits, m: int, j: int, axes: Floats, rules: Rules) -> None:
+    """The M step of one component. Clipping at the floor is the constrained maximum."""
+    scatter, precisions = pool.scatter[m, j], pool.precisions[m, j]
+    mass = pool.mass[m, j] + rules.prior_mass
+    if axes.ndim == 1:  # of an argument, so that only one branch is compiled
+        log_volume, misfit = _fit_columns(scatter, mass, rules, precisions)
+    else:
+        log_volume, misfit = _fit_axes(scatter, mass, rules, precisions, axes)
     pool.log_peak[m, j] = math.log(mass) - log_volume / 2 if mass > 0 else -np.inf
     pool.energy[m, j] = misfit / 2 - mass * pool.log_peak[m, j] if mass > 0 else 0.0
 
 
-@kernel
-def _total_up(pool: Fits, m: int, rules: Rules) -> float:
-    """Set the cost of fit m, and return the log of its whole mass."""
+@lean_kernel
+def _total_up(pool: Fits, m: int, rules: Rules) -> None:
     mass, energy = 0.0, 0.0
     for j in range(pool.mass.shape[1]):
         mass += pool.mass[m, j] + rules.prior_mass
         energy += pool.energy[m, j]
     pool.cost[m] = max(energy + mass * math.log(mass) - pool.entropy[m], 0.0)
-    return math.log(mass)
 
 
-@inlined
-def _tally(X: Floats, i: int, weight: float, means: Floats, sums: Floats, j: int) -> None:
-    """Add atom i to component j's deviations sums[0, j], and to their squares sums[1, j]."""
-    for c in range(X.shape[1]):
-        gap = X[i, c] - means[j, c]  # about the old mean, so that no digits cancel
-        sums[0, j, c] += weight * gap
-        sums[1, j, c] += weight * gap * gap
+@lean_kernel
+def _tally(x: Floats, weight: float, mean: Floats, drift: Floats, moments: Floats) -> None:
+    """Sum deviations from a component's old mean, so that no digits cancel."""
+    for c in range(len(x)):
+        drift[c] += weight * (x[c] - mean[c])
+    spread(moments, weight, x, mean)
 
 
 @kernel
-def _refit(pool: Fits, m: int, mass: Floats, sums: Floats, entropy: float, rules: Rules) -> None:
-    """The M step of fit m."""
+def _refit(pool: Fits, m: int, mass: Floats, drift: Floats, moments: Floats, rules: Rules) -> None:
+    """The M step of fit m, from tallies."""
+    shift, zero = np.zeros((2, drift.shape[1]))
     for j in range(len(mass)):
+        for c in range(len(shift)):
+            shift[c] = drift[j, c] / mass[j] if mass[j] > 0 else 0.0
+            pool.centres[m, j, c] += shift[c]
+        spread(moments[j], -mass[j], shift, zero)
         pool.mass[m, j] = mass[j]
-        for c in range(sums.shape[2]):
-            shift = sums[0, j, c] / mass[j] if mass[j] > 0 else 0.0
-            pool.centres[m, j, c] += shift
-            pool.scatter[m, j, c] = max(sums[1, j, c] - sums[0, j, c] * shift, 0.0)
-        _maximise(pool, m, j, rules)
-    pool.entropy[m] = entropy
+        for c in range(moments.shape[1]):
+            pool.scatter[m, j, c] = moments[j, c]
+        _maximise(pool, m, j, pool.axes[m, j], rules)
     _total_up(pool, m, rules)
 
 
@@ -206,59 +235,72 @@ def recount(pool: Fits, m: int, atoms: Clumps, rules: Rules) -> None:
     """Rebuild fit m, with each atom wholly in the component of its label."""
     X, counts, variances = atoms
     means, labels = pool.centres[m], pool.labels[m]
-    mass, sums = np.zeros(len(means)), np.zeros((2, *means.shape))
+    mass, drift, moments = (
+        np.zeros(len(means)),
+        np.zeros_like(means),
+        np.zeros_like(pool.scatter[m]),
+    )
     for i in range(len(X)):
-        j = labels[i] + 0  # as an int64, so that `_tally` compiles once
+        j = labels[i]
         mass[j] += counts[i]
-        _tally(X, i, counts[i], means, sums, j)
-        for c in range(X.shape[1] if i < len(variances) else 0):
-            sums[1, j, c] += counts[i] * variances[i, c]
-    _refit(pool, m, mass, sums, 0.0, rules)
+        _tally(X[i], counts[i], means[j], drift[j], moments[j])
+        for c in range(moments.shape[1] if len(variances) else 0):
+            moments[j, c] += counts[i] * variances[i, c]
+    pool.entropy[m] = 0.0
+    _refit(pool, m, mass, drift, moments, rules)
 
 
 @kernel
 def step(pool: Fits, m: int, atoms: Clumps, rules: Rules) -> None:
     """One EM iteration of fit m. The points of a clump all have the same responsibilities."""
     X, counts, variances = atoms
-    means, (k, d) = pool.centres[m], pool.centres.shape[1:]
+    means, precisions, log_peak = pool.centres[m], pool.precisions[m], pool.log_peak[m]
+    (k, d), q = means.shape, precisions.shape[1]
     size = BLOCK if d < NARROW else WIDE_BLOCK
-    mass, sums, entropy = np.zeros(k), np.zeros((2, k, d)), 0.0
-    shares = np.empty((k, min(len(X), size)))
+    mass, drift, moments = np.zeros(k), np.zeros((k, d)), np.zeros((k, q))
+    shares, columns = np.empty((k, min(len(X), size))), np.empty((0, 0))
+    pool.entropy[m] = 0.0
     for first in range(0, len(X), size):
         block = slice(first, first + size)
-        columns = _score(X[block], means, pool.precisions[m], pool.log_peak[m], shares)
-        clumps = variances[block]
-        for i in range(len(clumps)):
+        points, clumps = X[block], variances[block]
+        if q == d:
+            columns = _score(points, means, precisions, log_peak, shares)
+        for i in range(len(points) if q > d or len(clumps) else 0):
+            peak = -np.inf
             for j in range(k):
-                misfit = 0.0
-                for c in range(d):
-                    misfit += clumps[i, c] * pool.precisions[m, j, c]
-                shares[j, i] -= misfit / 2
-        entropy += _share_out(shares, counts[block], pool.labels[m][block])
+                score = shares[j, i] if q == d else log_peak[j]
+                for c in range(q if len(clumps) else 0):
+                    score -= clumps[i, c] * precisions[j, c] / 2
+                if q > d:
+                    enough = score - peak + NEGLIGIBLE
+                    score -= _score_one(points[i], means[j], precisions[j], pool.axes[m, j], enough)
+                shares[j, i], peak = score, max(peak, score)
+        pool.entropy[m] += _share_out(shares, counts[block], pool.labels[m][block])
         for j in range(k):
-            for i in range(len(clumps)):
-                for c in range(d if shares[j, i] > 0 else 0):
-                    sums[1, j, c] += shares[j, i] * clumps[i, c]
+            own = shares[j][: len(points)]
             total = 0.0
-            for i in range(columns.shape[1]):
-                total += shares[j, i]
+            for i in range(len(own)):
+                total += own[i]
             mass[j] += total
+            for i in range(len(clumps)):
+                for c in range(q if own[i] > 0 else 0):
+                    moments[j, c] += own[i] * clumps[i, c]
             for c in range(len(columns)):
-                drift = scatter = 0.0
-                for i in range(columns.shape[1]):
+                first_moment = second_moment = 0.0
+                for i in range(len(own)):
                     gap = columns[c, i] - means[j, c]
-                    drift += shares[j, i] * gap
-                    scatter += shares[j, i] * gap * gap
-                sums[0, j, c] += drift
-                sums[1, j, c] += scatter
-            for i in range(0 if d < NARROW else columns.shape[1]):
-                if shares[j, i] > 0:  # among many columns, most shares are nil
-                    _tally(X, first + i, shares[j, i], means, sums, j)
-    _refit(pool, m, mass, sums, entropy, rules)
+                    first_moment += own[i] * gap
+                    second_moment += own[i] * gap * gap
+                drift[j, c] += first_moment
+                moments[j, c] += second_moment
+            for i in range(0 if len(columns) else len(own)):
+                if own[i] > 0:  # among many columns, most shares are nil
+                    _tally(points[i], own[i], means[j], drift[j], moments[j])
+    _refit(pool, m, mass, drift, moments, rules)
 
 
 @kernel
-def lean(pool: Fits, m: int, last: Fits, momentum: float) -> None:
+def carry_on(pool: Fits, m: int, last: Fits, momentum: float) -> None:
     """Carry fit m's components on along their latest step, which began at the single fit `last`.
 
     `last` moves up to where they were. Only `step` may follow, and it makes the fit whole again.
@@ -275,26 +317,27 @@ def lean(pool: Fits, m: int, last: Fits, momentum: float) -> None:
             last.centres[0, j, c], last.precisions[0, j, c] = mean, precision
 
 
-@inlined
+@lean_kernel
 def _plus(mass: float, weight: float) -> float:
     """Taking out the last atom must leave nothing, whatever the rounding."""
     return mass + weight if mass + weight > WORTH_MOVING * mass else 0.0
 
 
-@kernel
+@lean_kernel
 def _add(pool: Fits, m: int, j: int, x: Floats, own: Floats, weight: float, rules: Rules) -> None:
     """Add an atom with the variances `own` to component j, or take it out if weight < 0."""
-    means, scatter, before = pool.centres[m, j], pool.scatter[m, j], pool.mass[m, j]
+    mean, scatter, before = pool.centres[m, j], pool.scatter[m, j], pool.mass[m, j]
     pool.mass[m, j] = _plus(before, weight)
     rate = weight / pool.mass[m, j] if pool.mass[m, j] > 0 else 0.0
+    spread(scatter, before * rate, x, mean)
+    for c in range(len(own)):
+        scatter[c] = max(scatter[c] + weight * own[c], 0.0)
     for c in range(len(x)):
-        gap = x[c] - means[c]
-        means[c] = means[c] + rate * gap if before else x[c]
-        scatter[c] = max(scatter[c] + before * rate * gap * gap + weight * own[c], 0.0)
-    _maximise(pool, m, j, rules)
+        mean[c] = mean[c] + rate * (x[c] - mean[c]) if before else x[c]
+    _maximise(pool, m, j, pool.axes[m, j], rules)
 
 
-@inlined
+@lean_kernel
 def _price(
     pool: Fits, m: int, j: int, x: Floats, own: Floats, weight: float, rules: Rules
 ) -> float:
@@ -308,25 +351,25 @@ def _price(
     pull, mass = before * weight / after if after else 0.0, after + prior
     scale, misfit, growth = 1 / mass, 0.0, 1.0  # growth: of the product of the variances
     if rules.spherical:
-        spread = 0.0
+        moment = 0.0
         for c in range(d):
-            spread += scatter[c] + pull * (x[c] - means[c]) ** 2 + weight * own[c]
-            spread += prior * rules.prior_variances[c]
-        variance = max(spread, 0.0) * scale / d
+            moment += scatter[c] + pull * (x[c] - means[c]) ** 2 + weight * own[c]
+            moment += prior * rules.prior_variances[c]
+        variance = max(moment, 0.0) * scale / d
         misfit = d * min(variance, floor)
         log_growth = d * math.log(max(variance, floor) * precisions[0])
     else:
         for c in range(d):
-            spread = max(scatter[c] + pull * (x[c] - means[c]) ** 2 + weight * own[c], 0.0)
-            variance = (spread + prior * rules.prior_variances[c]) * scale
+            moment = max(scatter[c] + pull * (x[c] - means[c]) ** 2 + weight * own[c], 0.0)
+            variance = (moment + prior * rules.prior_variances[c]) * scale
             misfit += min(variance, floor)
             growth *= max(variance, floor) * precisions[c]
         log_growth = math.log(growth)
         if not abs(log_growth) < 2 * math.log(SAFE):  # the product has left the range of floats
             log_growth = 0.0
             for c in range(d):
-                spread = max(scatter[c] + pull * (x[c] - means[c]) ** 2 + weight * own[c], 0.0)
-                variance = (spread + prior * rules.prior_variances[c]) * scale
+                moment = max(scatter[c] + pull * (x[c] - means[c]) ** 2 + weight * own[c], 0.0)
+                variance = (moment + prior * rules.prior_variances[c]) * scale
                 log_growth += math.log(max(variance, floor) * precisions[c])
     # An empty component has its variances at the floor.
     log_height = pool.log_peak[m, j] - math.log(before + prior) if before + prior else 0.0
@@ -347,7 +390,7 @@ def sweep(pool: Fits, m: int, atoms: Clumps, slack: Floats, drift: Floats, rules
     none = np.zeros(X.shape[1])
     for i in range(len(X)):
         x = X[i]
-        width = variances[i] if i < len(variances) else none
+        width = variances[i] if len(variances) else none
         own, weight = labels[i] + 0, counts[i]  # + 0 widens it, so `_add` compiles once
         home, least, refund = own, -CLOSE, np.nan
         for j in range(len(mass)):
@@ -381,31 +424,44 @@ def converge(pool: Fits, atoms: Clumps, rules: Rules) -> None:
                 break
 
 
-@kernel
-def absorb(pool: Fits, X: Floats, rounds: Rounds, log: Floats, rules: Rules) -> int:
-    """See `Family.absorb`. This is incremental EM: earlier points keep their responsibilities."""
-    rows, weights, bars = rounds
-    k, d = pool.centres.shape[1:]
-    shares = np.empty((1, k))
-    none = np.zeros(d)
-    for t, i in enumerate(rows):
-        least = np.inf
-        for m in range(len(pool.cost)):
-            means, precisions = pool.centres[m], pool.precisions[m]
-            for j in range(k):
-                distance = 0.0
-                for c in range(d):
-                    distance += (X[i, c] - means[j, c]) ** 2 * precisions[j, c]
-                shares[0, j] = pool.log_peak[m, j] - distance / 2
-            pool.labels[m, i], log_sum, entropy = _normalise(shares, 0)
-            log[1, t, m] = _total_up(pool, m, rules) - log_sum
-            log[0, t, m] = pool.cost[m]
-            pool.entropy[m] += weights[t] * entropy
-            for j in range(k):
-                if shares[0, j] > 0:
-                    _add(pool, m, j, X[i], none, weights[t] * shares[0, j], rules)
-            _total_up(pool, m, rules)
-            least = min(least, pool.cost[m])
-        if least < bars[t]:
-            return t + 1
-    return len(rows)
+@lean_kernel
+def judge(pool: Fits, m: int, x: Floats, shares: Floats, rules: Rules) -> tuple[float, int]:
+    """The loss of x, and its likeliest component. Fills `shares` with the k responsibilities, and
+    after them their entropy."""
+    k = pool.mass.shape[1]
+    top, peak, mass = 0, -np.inf, 0.0
+    for j in range(k):
+        mean, score = pool.centres[m, j], pool.log_peak[m, j]
+        enough = score - peak + NEGLIGIBLE
+        shares[j] = score - _score_one(x, mean, pool.precisions[m, j], pool.axes[m, j], enough)
+        if shares[j] > peak:
+            top, peak = j, shares[j]
+        mass += pool.mass[m, j] + rules.prior_mass
+    total = lag = 0.0
+    for j in range(k):
+        behind = min(peak - shares[j], NEGLIGIBLE)
+        shares[j] = _odds(behind)
+        total += shares[j]
+        lag += shares[j] * behind
+    for j in range(k):
+        shares[j] /= total
+    log_total = math.log(total)
+    shares[k] = log_total + lag / total
+    return math.log(mass) - peak - log_total, top
+
+
+@lean_kernel
+def take(
+    pool: Fits, m: int, x: Floats, weight: float, _: Clumps, i: int, shares: Floats, rules: Rules
+) -> None:
+    """Take in x, which has just been judged, as part of atom i. This is incremental EM: earlier
+    points keep their responsibilities."""
+    k, top = pool.mass.shape[1], 0
+    for j in range(k):
+        if shares[j] > 0:
+            _add(pool, m, j, x, x[:0], weight * shares[j], rules)
+            top = j if shares[j] > shares[top] else top
+    if pool.labels[m, i] < 0:
+        pool.labels[m, i] = top
+    pool.entropy[m] += weight * shares[k]
+    _total_up(pool, m, rules)

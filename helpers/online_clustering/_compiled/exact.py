@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .._plumbing.checks import Floats, Ints
-from .jit import inlined, kernel
+from .jit import kernel, lean_kernel
 from .ties import TIE
 
 HANDFUL = 10
@@ -56,7 +56,7 @@ def _solve_line(x: Floats, counts: Floats, k: int, bound: float) -> Ints | None:
     return labels
 
 
-@inlined
+@lean_kernel
 def _merge(a: Moments, tree: Floats, node: int) -> Moments:
     """Pooled moments. Unlike differences of prefix sums, they keep their digits near an outlier."""
     mass, gap = a[0] + tree[node, 0], tree[node, 1] - a[1]
@@ -77,7 +77,7 @@ def _moment_tree(x: Floats, counts: Floats) -> Floats:
     return tree
 
 
-@inlined
+@lean_kernel
 def _moments(tree: Floats, start: int, end: int) -> Moments:
     total = 0.0, 0.0, 0.0
     start, end = start + len(tree) // 2, end + len(tree) // 2

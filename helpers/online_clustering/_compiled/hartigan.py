@@ -1,6 +1,6 @@
 """k-means kernels: partitions that take in points one by one and improve by Hartigan's moves.
 
-Shapes: m partitions, k clusters, d columns, n atoms. X is (n, d) and counts is (n,).
+Shapes: m partitions, k clusters, d columns, n atoms.
 """
 
 from typing import NamedTuple
@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._plumbing.checks import Floats, Ints
-from .jit import Rounds, inlined, kernel
+from .clumps import Clumps, distance, least
+from .jit import kernel, lean_kernel
 from .ties import WORTH_MOVING
 
 MARGIN = 1 - WORTH_MOVING
@@ -24,7 +25,7 @@ Labels = NDArray[np.int16]
 class Partitions(NamedTuple):
     """Kernels change these arrays in place. Each centre is always the mean of its cluster."""
 
-    cost: Floats  # (m,) sum of squared distances from atoms to their centres
+    cost: Floats  # (m,) sum of squared distances from points to their atoms' centres
     centres: Floats  # (m, k, d)
     mass: Floats  # (m, k)
     labels: Labels  # (m, >= n) each atom's cluster
@@ -32,20 +33,9 @@ class Partitions(NamedTuple):
     watch: Ints  # (m, w) the atoms nearest to changing sides
 
 
-@inlined
-def _distance(X: Floats, i: int, centres: Floats, j: int) -> float:
-    total = 0.0
-    for c in range(X.shape[1]):
-        total += (X[i, c] - centres[j, c]) ** 2
-    return total
-
-
 @kernel
 def _measure(X: Floats, centres: Floats, out: Floats) -> None:
-    """Fill out[j, i] with the squared distance from centre j to point i of a block.
-
-    By differences: the expansion |x|^2 - 2xc + |c|^2 loses its digits at an offset.
-    """
+    """Fill out[j, i] with the squared distance from centre j to point i of a block."""
     n, d = X.shape
     if d < NARROW:
         columns = np.empty((d, n))
@@ -106,9 +96,9 @@ def _cheapest(
             size = mass[j]
             for i in range(len(home)):
                 price = size / (size + weight[i]) * distances[j, i]
-                least, chosen = charge[i], choice[i]
-                choice[i] = j if price < least * MARGIN else chosen
-                charge[i] = price if price < least else least
+                best, chosen = charge[i], choice[i]
+                choice[i] = j if price < best * MARGIN else chosen
+                charge[i] = price if price < best else best
     return choices, charges, gaps
 
 
@@ -119,7 +109,7 @@ def seeds(X: Floats, weights: Floats, draws: Floats) -> Ints:
     for j in range(len(draws)):
         total = 0.0
         for i in range(len(X)):
-            gap = _distance(X, i, X, chosen[j - 1]) if j else 1.0
+            gap = distance(X[i], X[chosen[j - 1]]) if j else 1.0
             gaps[i] = min(gaps[i], gap) if j > 1 else gap
             total += weights[i] * gaps[i]
         left = draws[j] * total
@@ -140,43 +130,53 @@ def least_distances(X: Floats, centres: Floats, k: int) -> Floats:
         for start in range(0, len(centres), group):
             _measure(block, centres[start : start + group], distances)
             for j in range(min(group, len(centres) - start)):
-                least = out[(start + j) // k, first : first + BLOCK]
+                best = out[(start + j) // k, first : first + BLOCK]
                 for i in range(len(block)):
-                    least[i] = distances[j, i] if distances[j, i] < least[i] else least[i]
+                    best[i] = distances[j, i] if distances[j, i] < best[i] else best[i]
     return out
 
 
-@inlined
-def _add(X: Floats, i: int, weight: float, centres: Floats, mass: Floats, j: int) -> float:
-    """Add atom i to cluster j, or take it out if weight < 0. Returns the change in cost."""
+@lean_kernel
+def _add(x: Floats, weight: float, centres: Floats, mass: Floats, j: int) -> float:
+    """Add x to cluster j, or take it out if weight < 0. Returns the change in cost."""
     before = mass[j]
     mass[j] += weight
-    step, distance = weight / mass[j], 0.0
-    for c in range(X.shape[1]):
-        gap = X[i, c] - centres[j, c]
-        distance += gap * gap
-        centres[j, c] = centres[j, c] + step * gap if before else X[i, c]
-    return before * step * distance
+    step, squares = weight / mass[j], 0.0
+    for c in range(len(x)):
+        gap = x[c] - centres[j, c]
+        squares += gap * gap
+        centres[j, c] = centres[j, c] + step * gap if before else x[c]
+    return before * step * squares
 
 
-@kernel
-def recount(pool: Partitions, m: int, X: Floats, counts: Floats) -> None:
+@lean_kernel
+def scatter(atoms: Clumps) -> float:
+    """The cost within the atoms, which no partition can change."""
+    total = 0.0
+    for i in range(len(atoms.variances)):
+        total += atoms.counts[i] * atoms.variances[i, 0]
+    return total
+
+
+@lean_kernel
+def recount(pool: Partitions, m: int, atoms: Clumps) -> None:
     """Rebuild partition m from its labels. Empty clusters stay where they are."""
     centres, mass, labels = pool.centres[m], pool.mass[m], pool.labels[m]
     for j in range(len(mass)):
         mass[j] = 0.0
-    cost = 0.0
-    for i in range(len(X)):
-        cost += _add(X, i, counts[i], centres, mass, labels[i])
+    cost = scatter(atoms)
+    for i in range(len(atoms.points)):
+        cost += _add(atoms.points[i], atoms.counts[i], centres, mass, labels[i])
     pool.cost[m] = cost
 
 
 @kernel
-def survey(pool: Partitions, m: int, X: Floats, counts: Floats, pieces: Floats) -> Floats:
+def survey(pool: Partitions, m: int, atoms: Clumps, pieces: Floats) -> Floats:
     """Find each atom's rival, and return its slack: the cost of moving there, by unit of weight."""
+    X, counts, _ = atoms
     mass, labels, rivals = pool.mass[m], pool.labels[m], pool.rivals[m]
     choices, slack, gaps = _cheapest(X, pool.centres[m], labels[: len(X)], mass, pieces)
-    cost = 0.0
+    cost = scatter(atoms)
     for i in range(len(X)):
         rivals[i] = choices[i]
         size = mass[labels[i]]
@@ -187,21 +187,19 @@ def survey(pool: Partitions, m: int, X: Floats, counts: Floats, pieces: Floats) 
     return slack
 
 
-@kernel
+@lean_kernel
 def settle(
-    pool: Partitions, m: int, X: Floats, counts: Floats, pieces: Floats, watch: Ints, changed: int
+    pool: Partitions, m: int, atoms: Clumps, pieces: Floats, watch: Ints, astir: Floats
 ) -> bool:
     """Move watched atoms to their rivals while that gains. Returns whether any moved.
 
-    They were at rest until cluster `changed` changed; pass k if any cluster may have.
+    astir[j] is the last pass in which cluster j needs a look: 0 if it has changed, else -1.
     The test is made for the weight pieces[i] of atom i. Cost is concave in the weight that is
     moved, so where a piece gains, the whole atom does.
     """
+    X, counts, _ = atoms
     centres, mass, labels, rivals = pool.centres[m], pool.mass[m], pool.labels[m], pool.rivals[m]
     cost, moves = pool.cost[m], 0
-    astir = np.empty(len(mass), np.int64)  # the last pass in which each cluster needs a look
-    for j in range(len(mass)):
-        astir[j] = 0 if changed in (j, len(mass)) else -1
     for turn in range(PASSES):
         earlier = moves
         for i in watch:
@@ -209,61 +207,61 @@ def settle(
             is_alone = mass[own] * MARGIN <= counts[i]
             if max(astir[own], astir[rival]) < turn or own == rival or is_alone:
                 continue
-            refund = mass[own] / (mass[own] - pieces[i]) * _distance(X, i, centres, own)
-            charge = mass[rival] / (mass[rival] + pieces[i]) * _distance(X, i, centres, rival)
+            refund = mass[own] / (mass[own] - pieces[i]) * distance(X[i], centres[own])
+            charge = mass[rival] / (mass[rival] + pieces[i]) * distance(X[i], centres[rival])
             if charge < refund * MARGIN:
-                cost += _add(X, i, -counts[i], centres, mass, own)
-                cost += _add(X, i, counts[i], centres, mass, rival)
+                cost += _add(X[i], -counts[i], centres, mass, own)
+                cost += _add(X[i], counts[i], centres, mass, rival)
                 labels[i], rivals[i] = rival, own
                 astir[own] = astir[rival] = turn + 1
                 moves += 1
         if moves == earlier:
             break
     if cost < 1e-4 * pool.cost[m]:  # an outlier has left a cluster, and taken its digits along
-        recount(pool, m, X, counts)
+        recount(pool, m, atoms)
     else:
         pool.cost[m] = cost
     return moves > 0
 
 
 @kernel
-def converge(pool: Partitions, X: Floats, counts: Floats) -> None:
+def converge(pool: Partitions, atoms: Clumps) -> None:
     """Bring every partition to a local optimum, watching all atoms."""
-    everyone = np.arange(len(X))
-    pieces = np.minimum(counts, 1.0)  # one copy, so that merging repeats hides no local optimum
+    everyone = np.arange(len(atoms.points))
+    pieces = np.minimum(atoms.counts, 1.0)  # one copy, so that merged repeats hide no optimum
     for m in range(len(pool.cost)):
         for _ in range(100):
-            survey(pool, m, X, counts, pieces)
-            if not settle(pool, m, X, counts, pieces, everyone, pool.mass.shape[1]):
+            survey(pool, m, atoms, pieces)
+            if not settle(pool, m, atoms, pieces, everyone, np.zeros(pool.mass.shape[1])):
                 break
 
 
-@kernel
-def absorb(
-    pool: Partitions, X: Floats, counts: Floats, rounds: Rounds, log: Floats, watch: bool
-) -> int:
-    """See `Family.absorb`. An atom that has a label already is a repeat, and stays in its cluster.
-    With `watch`, the watched atoms settle after every round."""
-    rows, weights, bars = rounds
-    for t, i in enumerate(rows):
-        weight = weights[t]
-        least = np.inf
-        for m in range(len(pool.cost)):
-            centres, mass = pool.centres[m], pool.mass[m]
-            home, charge, loss = 0, np.inf, np.inf
-            for j in range(len(mass)):
-                distance = _distance(X, i, centres, j)
-                loss = min(loss, distance)
-                price = mass[j] / (mass[j] + weight) * distance
-                if price < charge * MARGIN:
-                    home, charge = j, price
-            log[0, t, m], log[1, t, m] = pool.cost[m], loss
-            if pool.labels[m, i] < 0:
-                pool.labels[m, i] = pool.rivals[m, i] = home
-            pool.cost[m] += _add(X, i, weight, centres, mass, pool.labels[m, i])
-            if watch:
-                settle(pool, m, X[: i + 1], counts[: i + 1], counts, pool.watch[m], home)
-            least = min(least, pool.cost[m])
-        if least < bars[t]:
-            return t + 1
-    return len(rows)
+@lean_kernel
+def judge(pool: Partitions, m: int, x: Floats, gaps: Floats, _: None) -> tuple[float, int]:
+    """The loss of x, and its cluster. Fills `gaps` with the squared distances to the centres."""
+    k = pool.mass.shape[1]
+    for j in range(k):
+        gaps[j] = distance(x, pool.centres[m, j])
+    return least(gaps[:k])
+
+
+@lean_kernel
+def take(
+    pool: Partitions, m: int, x: Floats, weight: float, atoms: Clumps, i: int, gaps: Floats, _: None
+) -> None:
+    """Take in x, which has just been judged, as part of atom i. A new atom joins the cluster that
+    charges least, and the watched atoms settle."""
+    centres, mass, home = pool.centres[m], pool.mass[m], pool.labels[m, i] + 0
+    if home >= 0:
+        pool.cost[m] += _add(x, weight, centres, mass, home)
+        return
+    home, charge = 0, np.inf
+    for j in range(len(mass)):
+        price = mass[j] / (mass[j] + weight) * gaps[j]
+        if price < charge * MARGIN:
+            home, charge = j, price
+        gaps[j] = -1
+    pool.labels[m, i] = pool.rivals[m, i] = home
+    pool.cost[m] += _add(x, weight, centres, mass, home)
+    gaps[home] = 0
+    settle(pool, m, atoms, atoms.counts, pool.watch[m], gaps)

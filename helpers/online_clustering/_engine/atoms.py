@@ -3,12 +3,11 @@
 An atom is one row, or all the repeats of a row, or in a summary a clump of nearby rows.
 """
 
-from itertools import takewhile
 from typing import Self
 
 import numpy as np
 
-from .._compiled.jit import Clumps
+from .._compiled.clumps import Clumps
 from .._plumbing.checks import Floats, Ints, check_size
 from .sketch import Sketch
 
@@ -19,28 +18,36 @@ class Atoms:
     """A growing set of atoms. While there are few, a repeat only raises a count."""
 
     sketch: Sketch | None = None  # set by a search, while there is one that it can trust
-    is_summary = False  # whether some rows have been merged or forgotten
-    # Each clump's variances about its mean, for mixtures. Atoms beyond its end have none.
-    variances: Floats = np.zeros((0, 0))
     _distinct = 0  # when they were last counted; there may be more by now
 
     def __init__(self, d: int, expected: int = 0) -> None:
-        self.n = 0
-        self.rounds = 0
+        self.size = np.zeros(2, np.int64)  # atoms and rounds, where a kernel can count them
         self.room = FEW + 1  # a length for per-atom arrays, which seldom has to grow
-        self._points = np.zeros((max(expected, FEW + 1), d))  # pages cost nothing until used
-        self._counts = np.zeros(len(self._points))
+        length = max(expected + 1, self.room)  # pages cost nothing until used
+        self.store = Clumps(np.zeros((length, d)), np.zeros(length), np.zeros((0, 0)))
         self._index: dict[bytes, int] = {}
 
     @classmethod
-    def of(cls, points: Floats, counts: Floats) -> Self:
-        """Atoms that will not grow. The arrays are not copied."""
+    def of(cls, points: Floats, counts: Floats, variances: Floats | None = None) -> Self:
+        """The arrays are not copied."""
         atoms = cls(0)
-        atoms._points = points
-        atoms._counts = counts
-        atoms.n = atoms.room = len(points)
-        atoms.rounds = int(counts.sum())
+        atoms.store = Clumps(points, counts, np.zeros((0, 0)) if variances is None else variances)
+        atoms.size[:] = len(points), counts.sum()
+        atoms.room = len(points)
         return atoms
+
+    @property
+    def n(self) -> int:
+        return self.size.item(0)
+
+    @property
+    def rounds(self) -> int:
+        return self.size.item(1)
+
+    @property
+    def is_summary(self) -> bool:
+        """Whether some rows have been merged or forgotten."""
+        return len(self.store.variances) > 0
 
     @property
     def few(self) -> bool:
@@ -48,15 +55,16 @@ class Atoms:
 
     @property
     def points(self) -> Floats:
-        return self._points[: self.n]
+        return self.store.points[: self.n]
 
     @property
     def counts(self) -> Floats:
-        return self._counts[: self.n]
+        return self.store.counts[: self.n]
 
     @property
     def arrays(self) -> Clumps:
-        return self.points, self.counts, self.variances
+        n, (points, counts, variances) = self.n, self.store
+        return Clumps(points[:n], counts[:n], variances[:n])
 
     def apart(self, k: int) -> Ints | None:
         """Labels that give each distinct point a cluster of its own, if k clusters are enough."""
@@ -68,51 +76,31 @@ class Atoms:
         self._distinct = len(distinct)
         return labels.ravel() if len(distinct) <= k else None
 
-    def find(self, X: Floats) -> Ints:
-        """The atoms that the first rows of X repeat, up to a new point. For few atoms."""
-        keys = takewhile(self._index.__contains__, map(np.ndarray.tobytes, X + 0.0))
-        return np.array([self._index[key] for key in keys], np.int64)
-
-    def repeat(self, rows: Ints, weights: Floats) -> None:
-        np.add.at(self._counts, rows, weights)
-        self.rounds += len(rows)
-
-    def add(self, x: Floats, weight: float = 1.0) -> int:
-        """Count one point, and return the index of its atom."""
+    def add(self, x: Floats) -> None:
         i = self._index.setdefault((x + 0.0).tobytes(), self.n)  # + 0.0 turns -0.0 into 0.0
         if i == self.n:
-            self.extend(x[None], weight)
+            self.extend(x[None])
         else:
-            self._counts[i] += weight
-            self.rounds += 1
-        return i
+            self.store.counts[i] += 1
+            self.size[1] += 1
 
     def extend(self, X: Floats, weights: Floats | float = 1.0) -> None:
         """Append points as atoms of their own."""
-        end = self.n + len(X)
-        if end > len(self._counts):
-            check_size(end, X.shape[1])
-            self._points = np.pad(self._points, [(0, end), (0, 0)])
-            self._counts = np.pad(self._counts, (0, end))
-        if end > self.room:
-            self.room = end + end // 2
-        self._points[self.n : end] = X
-        self._counts[self.n : end] = weights
-        self.rounds += len(X)
-        self.n = end
+        start, end = self.n, self.n + len(X)
+        self.reserve(end)
+        self.store.points[start:end] = X
+        self.store.counts[start:end] = weights
+        self.size += len(X)
 
-    def retract(self, count: int) -> None:
-        """Take back the last `count` points of `extend`."""
-        self.n -= count
-        self.rounds -= count
+    def reserve(self, count: int) -> None:
+        if count > self.room:
+            check_size(count - 1, self.store.points.shape[1])
+            self.room = max(count + count // 2, FEW + 1)
+        if count > len(self.store.counts):
+            self.store = Clumps(*(_longer(a, self.room) if len(a) else a for a in self.store))
 
-    def summarise(self, points: Floats, counts: Floats, variances: Floats) -> None:
-        """Put these clumps in place of all atoms, which are more."""
-        self.n = len(points)
-        self._points[: self.n] = points
-        self._counts[: self.n] = counts
-        self.variances = variances
-        self.is_summary = True
-        self.sketch = None
-        self._index = {}
-        self._distinct = 0
+
+def _longer(array: Floats, length: int) -> Floats:
+    longer = np.zeros((length, *array.shape[1:]))
+    longer[: len(array)] = array
+    return longer

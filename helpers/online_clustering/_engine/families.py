@@ -3,19 +3,18 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from copy import copy
 from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._compiled import em, exact, hartigan
-from .._compiled.jit import Rounds
+from .._compiled import em, exact, hartigan, spectra
+from .._compiled.clumps import Clumps
 from .._plumbing.checks import Floats, Ints
 from ..models import Centres, Clustering, Mixture
 from .atoms import Atoms
 from .sketch import RANK
-from .starts import SAMPLE
+from .starts import SAMPLE, cells
 
 WATCHED = 24  # atoms that each k-means partition re-examines in every round
 KNOCK_ON = 6  # atoms re-examined for each that wants to move, since moves set off more moves
@@ -25,6 +24,9 @@ DILUTE = 10  # ... nor with more atoms than this for each component and column
 TABLE = 10**7  # entries that a table of slack may have, or as many as the atoms themselves
 # When 1% of a component moves, an atom's slack seldom changes by over 12% of the median slack.
 DRIFT = 12
+POOL_WORK = 10**6  # added members times d^3, if each needs eigenvalues in every round
+CALL_WORK = 10**7  # steps for each member in one compiled call, so that Ctrl-C gets through
+MAX_STRIDE = 4096  # rounds in one call, whose costs and losses it writes down
 
 
 class Pool(Protocol):
@@ -37,6 +39,7 @@ class Pool(Protocol):
     @property
     def labels(self) -> NDArray[np.int16]: ...
     def __iter__(self) -> Iterator[Any]: ...
+    def _asdict(self) -> dict[str, Any]: ...
     def _make(self, arrays: Iterable[Any], /) -> Self: ...
     def _replace(self, **arrays: Any) -> Self: ...
 
@@ -50,7 +53,7 @@ class Effort(NamedTuple):
     challengers: float  # fresh starts per search, on average
     tolerance: float  # a step that gains less than this share of one round's loss is the last
     steps: int  # ... and so is this one
-    resplits: float = 0.0  # the share of challengers that drop a component and split another
+    reseeds: float = 0.0  # the share of challengers that start a few neighbours afresh
 
 
 class Family(ABC, Generic[P]):
@@ -68,19 +71,14 @@ class Family(ABC, Generic[P]):
     patience: float  # drop a challenger that this many more steps like its last would not save
     crisp = 0.0  # nats an atom: up to this entropy, a solution is nearly a partition
     most_room = math.inf  # the members that a pool under attack may add
-    per_atom: tuple[str, ...] = ("labels",)  # the pool's arrays that have a column for each atom
+    rules: em.Rules | None = None
+    is_full = False  # whether it has full covariances
+    moments: int  # numbers that describe a clump's shape
+    stride: int  # rounds in one compiled call
 
     @abstractmethod
     def start(self, atoms: Atoms, labels: Ints) -> P:
         """A pool of one solution."""
-
-    @abstractmethod
-    def absorb(self, pool: P, atoms: Atoms, rounds: Rounds, log: Floats) -> int:
-        """Take in the rounds' atoms, until the least cost is below a round's bar.
-
-        log[0, t, m] gets member m's cost before round t, and log[1, t, m] its loss in that round.
-        Returns the rounds done.
-        """
 
     @abstractmethod
     def converge(self, pool: P, atoms: Atoms) -> None:
@@ -100,24 +98,13 @@ class Family(ABC, Generic[P]):
 
     def resume(self, pool: P, m: int, atoms: Atoms) -> P:
         """Solution m as a pool of one, for a longer or shorter prefix of the same stream."""
-        member = member_of(pool, m)._replace(labels=padded(np.zeros(atoms.n, np.int64), atoms))
+        member = widened(rows_of(widened(pool, 0), [m]), atoms.room)
         next(self.descend(member, 0, atoms))  # an EM step needs nothing but the components
         return member
 
-    def rebuild(self, pool: P, atoms: Atoms, heads: Ints, groups: Ints) -> None:
-        """Follow atoms that have new weights, or merged: i went to groups[i], heads[j] to j."""
-        for m in range(len(pool.cost)):
-            next(self.descend(pool, m, atoms))  # as in `resume`
-
-    def moments(self, deviations: Floats) -> Floats:
-        """A row for each deviation, whose mean over a clump of points is all that the loss needs
-        to know of the clump's shape."""
-        return np.zeros((len(deviations), 0))
-
-    def with_k(self, k: int) -> Self:
-        family = copy(self)
-        family.k = k
-        return family
+    def rebuilt(self, pool: P, atoms: Atoms, rows: Ints) -> P:
+        """The pool on atoms that have grown from its atoms `rows`, or have new weights."""
+        return joined(*(self.resume(pool, m, atoms) for m in range(len(pool.cost))))
 
     def is_solvable(self, n: int) -> bool:
         """Whether the tracker is sure to hold the very best solution on n atoms."""
@@ -128,9 +115,19 @@ class Family(ABC, Generic[P]):
         return None
 
 
-def member_of(pool: P, m: int) -> P:
-    """A copy of solution m, as a pool of one."""
-    return pool._make(array[m : m + 1].copy() for array in pool)
+def rows_of(pool: P, members: Ints | list[int]) -> P:
+    """A copy of some solutions."""
+    return pool._make(array[members] for array in pool)
+
+
+def widened(pool: P, room: int) -> P:
+    """With so many columns in the arrays that have one for each atom."""
+    wider = {}
+    for name in {"labels", "rivals"}.intersection(pool._fields):
+        array = getattr(pool, name)[:, :room]
+        wider[name] = np.full((len(array), room), -1, np.int16)
+        wider[name][:, : array.shape[1]] = array
+    return pool._replace(**wider)
 
 
 def joined(*pools: P) -> P:
@@ -155,7 +152,7 @@ class KMeansFamily(Family[hartigan.Partitions]):
     thorough = Effort(size=4, growth=1.0, challengers=0, tolerance=0.02, steps=25)
     restart_budget = 2e10
     least_loss = 0.0
-    per_atom = "labels", "rivals"
+    moments = 1
     soft = False
     patience = 3.0
     small = 100
@@ -163,6 +160,7 @@ class KMeansFamily(Family[hartigan.Partitions]):
     def __init__(self, k: int, spare: Floats) -> None:
         self.k = k
         self.spare = spare  # where centres wait while there are no points for them
+        self.stride = min(1 + CALL_WORK // (k * len(spare)), MAX_STRIDE)
 
     def start(self, atoms: Atoms, labels: Ints) -> hartigan.Partitions:
         pool = hartigan.Partitions(
@@ -173,52 +171,43 @@ class KMeansFamily(Family[hartigan.Partitions]):
             rivals=padded(labels, atoms),
             watch=np.zeros((1, WATCHED), np.int64),
         )
-        hartigan.recount(pool, 0, atoms.points, atoms.counts)
+        hartigan.recount(pool, 0, atoms.arrays)
         return pool
 
-    def absorb(self, pool: hartigan.Partitions, atoms: Atoms, rounds: Rounds, log: Floats) -> int:
-        return hartigan.absorb(pool, atoms.points, atoms.counts, rounds, log, not atoms.few)
-
     def converge(self, pool: hartigan.Partitions, atoms: Atoms) -> None:
-        hartigan.converge(pool, atoms.points, atoms.counts)
+        hartigan.converge(pool, atoms.arrays)
 
     def descend(self, pool: hartigan.Partitions, m: int, atoms: Atoms) -> Iterator[float]:
-        X, counts = atoms.points, atoms.counts
+        arrays = X, counts, variances = atoms.arrays
         while True:
             if atoms.sketch:  # it picks the atoms to look at, and their rivals
                 centres = np.empty((len(pool.cost), self.k, RANK))
                 centres[m] = atoms.sketch.project(pool.centres[m])
                 shadow = pool._replace(cost=pool.cost.copy(), centres=centres)
-                slack = hartigan.survey(shadow, m, atoms.sketch.follow(X), counts, counts)
+                shadows = Clumps(atoms.sketch.follow(X), counts, variances)
+                slack = hartigan.survey(shadow, m, shadows, counts)
             else:
-                slack = hartigan.survey(pool, m, X, counts, counts)
+                slack = hartigan.survey(pool, m, arrays, counts)
             before = pool.cost[m]
             restless = int(np.count_nonzero(slack < 0))
             reach = min(2 * WATCHED + KNOCK_ON * restless, atoms.n // 3 + WATCHED)
             doubtful = _least(slack, reach)
             watched = doubtful[_least(slack[doubtful], WATCHED)]
             pool.watch[m] = watched[np.arange(WATCHED) % len(watched)]  # a summary may have fewer
-            hartigan.settle(pool, m, X, counts, counts, np.sort(doubtful), self.k)
+            hartigan.settle(pool, m, arrays, counts, np.sort(doubtful), np.zeros(self.k))
             yield max(atoms.rounds, LEAST_ROUNDS) * (1 - pool.cost[m] / before) if before else 0.0
 
-    def rebuild(self, pool: hartigan.Partitions, atoms: Atoms, heads: Ints, groups: Ints) -> None:
-        for array in pool.labels, pool.rivals:
-            array[:, : atoms.n] = array[:, heads]
-            array[:, atoms.n :] = -1
-        pool.watch[:] = np.maximum(groups[pool.watch], 0)
+    def rebuilt(self, pool: hartigan.Partitions, atoms: Atoms, rows: Ints) -> hartigan.Partitions:
+        pool = joined(*(self.start(atoms, labels[rows]) for labels in pool.labels))
         for m in range(len(pool.cost)):
-            hartigan.recount(pool, m, atoms.points, atoms.counts)
+            next(self.descend(pool, m, atoms))  # finds the atoms to watch
+        return pool
 
     def resume(self, pool: hartigan.Partitions, m: int, atoms: Atoms) -> hartigan.Partitions:
-        labels = pool.labels[m, : atoms.n].astype(np.int64)
-        known = len(labels)
-        member = self.start(Atoms.of(atoms.points[:known], atoms.counts[:known]), labels)
-        row = padded(np.append(labels, np.full(atoms.n - known, -1)), atoms)
-        member = member._replace(labels=row, rivals=row.copy())
-        log = np.empty((2, atoms.n - known, 1))
-        rounds = np.arange(known, atoms.n), atoms.counts[known:], np.zeros(atoms.n - known)
-        hartigan.absorb(member, atoms.points, atoms.counts, rounds, log, False)
-        return member
+        known = pool.labels[m, : atoms.n]
+        return self.start(
+            atoms, np.append(known, cells(atoms.points[len(known) :], pool.centres[m]))
+        )
 
     def is_solvable(self, n: int) -> bool:
         return exact.is_solvable(n, len(self.spare), self.k)
@@ -226,7 +215,8 @@ class KMeansFamily(Family[hartigan.Partitions]):
     def solve(self, atoms: Atoms, bound: float) -> Ints | None:
         if not self.is_solvable(atoms.n):
             return None
-        return exact.solve(atoms.points, atoms.counts, self.k, bound)
+        arrays = atoms.arrays
+        return exact.solve(arrays.points, arrays.counts, self.k, bound - hartigan.scatter(arrays))
 
     def model(
         self, pool: hartigan.Partitions, members: int | Ints, origin: Floats | float
@@ -238,17 +228,23 @@ class MixtureFamily(Family[em.Fits]):
     """EM needs many dear steps, and gains late, so there are few members and more patience."""
 
     effort = Effort(size=2, growth=0.1, challengers=0.34, tolerance=0.02, steps=40)
-    thorough = Effort(size=2, growth=1.0, challengers=0, tolerance=0.003, steps=150, resplits=0.9)
+    thorough = Effort(size=2, growth=1.0, challengers=0, tolerance=0.003, steps=150, reseeds=0.5)
     restart_budget = 8e9
     crisp = 0.1
     soft = True
     patience = 8.0
     small = 20
 
-    def __init__(self, k: int, rules: em.Rules) -> None:
+    rules: em.Rules
+
+    def __init__(self, k: int, rules: em.Rules, is_full: bool) -> None:
         self.k = k
         self.rules = rules
         self.d = len(rules.prior_variances)
+        self.is_full = is_full
+        self.moments = self.d**2 if is_full else self.d
+        self.stride = min(1 + CALL_WORK // (self.d**3 if is_full else k * self.d), MAX_STRIDE)
+        self.most_room = POOL_WORK // self.d**3 if is_full else math.inf
         self.least_loss = self.d / 2 * math.log(2 * math.pi * rules.floor)
         if self.d < LEAST_COLUMNS:  # steps are cheap, and a regret of tens of nats shows every one
             self.thorough = self.thorough._replace(tolerance=0.001)
@@ -264,21 +260,16 @@ class MixtureFamily(Family[em.Fits]):
             labels=padded(labels, atoms),
             centres=atoms.points[examples][None],
             mass=np.zeros((1, k)),
-            scatter=np.zeros((1, k, d)),
+            scatter=np.zeros((1, k, self.moments)),
             entropy=np.zeros(1),
-            precisions=np.zeros((1, k, d)),
+            precisions=np.zeros((1, k, self.moments)),
+            axes=np.zeros((1, k, d, d) if self.is_full else (1, k, 0)),
             log_peak=np.zeros((1, k)),
             energy=np.zeros((1, k)),
             cost=np.zeros(1),
         )
         em.recount(pool, 0, atoms.arrays, self.rules)
         return pool
-
-    def absorb(self, pool: em.Fits, atoms: Atoms, rounds: Rounds, log: Floats) -> int:
-        return em.absorb(pool, atoms.points, rounds, log, self.rules)
-
-    def moments(self, deviations: Floats) -> Floats:
-        return deviations**2
 
     def converge(self, pool: em.Fits, atoms: Atoms) -> None:
         em.converge(pool, atoms.arrays, self.rules)
@@ -292,7 +283,7 @@ class MixtureFamily(Family[em.Fits]):
         Hartigan's moves allow for that pull, and measure only the slack that may have run out."""
         X, counts, n, k, d = atoms.points, atoms.counts, atoms.n, self.k, self.d
         is_trapped = d >= LEAST_COLUMNS and 1 < k < n < DILUTE * k * d
-        is_cheap = isinstance(pool, em.Fits) and n * k <= max(TABLE, X.size)  # not if full
+        is_cheap = not self.is_full and n * k <= max(TABLE, X.size)
         if not (is_trapped and is_cheap and pool.entropy[m] <= self.crisp * counts.sum()):
             return
         whole_mass = np.bincount(pool.labels[m, :n], counts, k)
@@ -311,13 +302,14 @@ class MixtureFamily(Family[em.Fits]):
 
     def descend(self, pool: em.Fits, m: int, atoms: Atoms) -> Iterator[float]:
         """EM with Nesterov's momentum, which starts again from nothing when the cost rises."""
-        last = member_of(pool, m)
+        last = rows_of(pool, [m])
         unit = self.unit(atoms)
         run = 0
         before = pool.cost[m]
         while True:
-            momentum = max(run - 1, 0) / (run + 2)
-            em.lean(pool, m, last, momentum)
+            momentum = 0.0 if self.is_full else max(run - 1, 0) / (run + 2)
+            if not self.is_full:
+                em.carry_on(pool, m, last, momentum)
             em.step(pool, m, atoms.arrays, self.rules)
             if momentum and pool.cost[m] > before + em.CLOSE:
                 run = 0
@@ -328,7 +320,12 @@ class MixtureFamily(Family[em.Fits]):
 
     def model(self, pool: em.Fits, members: int | Ints, origin: Floats | float) -> Mixture:
         mass = pool.mass[members] + self.rules.prior_mass
-        variances = np.maximum(1 / pool.precisions[members], self.rules.floor)
+        if self.is_full:
+            axes = pool.axes[members]
+            variances = 1 / np.vecdot(axes, axes)
+            variances = spectra.matrices(variances, (axes * np.sqrt(variances)[..., None]).mT)
+        else:
+            variances = np.maximum(1 / pool.precisions[members], self.rules.floor)
         return Mixture(
             mass / mass.sum(-1, keepdims=True), pool.centres[members] + origin, variances
         )

@@ -15,7 +15,7 @@ from .._compiled.hartigan import closest, squared_distances
 from .._compiled.ties import TIE
 from .._plumbing.checks import Floats, Ints
 from ..models import Clustering
-from .families import Effort, Family, Pool, joined
+from .families import Effort, Family, Pool, joined, rows_of, widened
 from .search import FEW_BREADTH
 from .starts import draw
 from .tracker import Block, Tracker
@@ -46,14 +46,14 @@ class GrowingTracker(Tracker):
         self, family: Family, origin: Floats, rng: np.random.Generator, effort: Effort, horizon: int
     ) -> None:
         super().__init__(family, origin, rng, effort, horizon)
-        self.frozen: Pool | None = None
+        self.frozen: Pool | None = None  # without labels, of which they have no need
         self.stress = self.temperature = 0.0
         self._is_collecting = False
         self._paid = self._least_then = self._rounds_then = 0.0  # since, and at, the last search
 
     @property
     def members(self) -> Pool:
-        return self.pool if self.frozen is None else joined(self._snapshot(), self.frozen)
+        return self.pool if self.frozen is None else joined(widened(self.pool, 0), self.frozen)
 
     @property
     def _room(self) -> int:
@@ -86,7 +86,7 @@ class GrowingTracker(Tracker):
             self.frozen = None
             super().search(challengers)
             return
-        earlier = joined(self._snapshot(), *([] if self.frozen is None else [self.frozen]))
+        earlier = joined(widened(self.pool, 0), *([] if self.frozen is None else [self.frozen]))
         challengers += min(room // PLACES, MAX_CHALLENGERS)
         cores = CORES if self.family.soft and self.family.k > 1 else 0
         # Until `_select`, all challengers have a place, and so has an exact solution.
@@ -94,7 +94,7 @@ class GrowingTracker(Tracker):
             super().search(challengers)
             for _ in range(cores):
                 self.challenge(self._with_core())
-        self._select(joined(self._snapshot(), earlier), room, unit)
+        self._select(joined(widened(self.pool, 0), earlier), room, unit)
 
     def chase(self) -> None:
         """Under stress no member is dropped, and only a clear new leader joins. A near copy of a
@@ -107,7 +107,7 @@ class GrowingTracker(Tracker):
             super().chase()
         bar = self.pool.cost[:size].min() * (1 - ALIKE * self.family.k / self.atoms.rounds)
         if self.pool.cost.min() >= bar:
-            self.pool = _rows(self.pool, np.arange(size))
+            self.pool = rows_of(self.pool, np.arange(size))
 
     @contextmanager
     def _collecting(self, size: int) -> Iterator[None]:
@@ -182,8 +182,8 @@ class GrowingTracker(Tracker):
         discounts = np.exp(-lags / 2 - SENIORITY * np.arange(len(lags)))
         while len(frozen) < room and len(free := np.where((gaps > alike) & (lags < HOPELESS))[0]):
             frozen.append(choose(free[(gaps[free] * discounts[free]).argmax()]))
-        self.pool = _rows(self.pool, np.sort(tracked))
-        self.frozen = _rows(candidates, np.array(frozen)) if frozen else None
+        self.pool = rows_of(self.pool, np.sort(tracked))
+        self.frozen = rows_of(candidates, np.array(frozen)) if frozen else None
 
     def _profiles(self, candidates: Pool) -> Floats:
         """A row for each candidate. The squared distance between two rows estimates the sum, over
@@ -191,7 +191,7 @@ class GrowingTracker(Tracker):
         points, weights = self.atoms.points, self.atoms.counts
         if len(points) > PROBES:
             # Members may differ on rare points alone, so look mostly where a few of them disagree.
-            scouts = _rows(candidates, self.rng.permutation(len(candidates.cost))[:SCOUTS])
+            scouts = rows_of(candidates, self.rng.permutation(len(candidates.cost))[:SCOUTS])
             spread = np.ptp(self._losses(scouts, points), axis=1)
             odds = weights * np.square(spread / (spread.max() or 1.0))
             odds = 3 * odds / (odds.sum() or 1.0) + weights / weights.sum()
@@ -204,12 +204,3 @@ class GrowingTracker(Tracker):
 
     def _losses(self, pool: Pool, points: Floats) -> Floats:
         return self.family.model(pool, np.arange(len(pool.cost)), 0.0).loss(points)
-
-    def _snapshot(self) -> Pool:
-        """The tracked members without their labels, of which a frozen member has no need."""
-        trimmed = {name: getattr(self.pool, name)[:, :0] for name in self.family.per_atom}
-        return self.pool._replace(**trimmed)
-
-
-def _rows(pool: Pool, members: Ints) -> Pool:
-    return pool._make(array[members] for array in pool)

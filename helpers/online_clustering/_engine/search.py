@@ -9,19 +9,15 @@ import numpy as np
 from .._compiled.hartigan import Partitions
 from .._compiled.ties import NEW_OPTIMUM, TIE
 from .._plumbing.checks import Ints
-from ..models import Mixture
 from . import starts
 from .atoms import Atoms
-from .families import Effort, Family, KMeansFamily, Pool, joined
-from .resplit import Resplitter
+from .families import Effort, Family, KMeansFamily, Pool, joined, rows_of
 from .sketch import RANK, Sketch, review
 
 SAME = 0.96  # solutions that group this share of many atoms alike count as one
 FEW_BREADTH = 4  # few atoms are cheap to search, so the pool is this many times as large
 SWAPS = 0.5  # the share of challengers that start from the leader, with one centre moved
 SCRAMBLES = 0.3  # on few atoms, the share that start from random labels, to find nested components
-POLISH = 0.002  # nats an atom: a leader that gains no more is the same fit, a little better
-CUT_STEPS = 3  # enough to tell a good split of one component from a poor one
 
 
 class Search:
@@ -29,8 +25,6 @@ class Search:
 
     pool: Pool  # once there is a first member
     sketch: Sketch | None = None  # the latest, whether or not it can be trusted
-    _resplitter: tuple[float, Resplitter] | None = None  # for the leader that has this cost
-    _resplit_round = 0
     enough = math.inf  # a descent goes on while a step gains more, whatever the effort
 
     def __init__(
@@ -76,10 +70,10 @@ class Search:
         choice = rng.random()
         if self.family.soft and atoms.few and choice > 1 - SCRAMBLES:
             return rng.integers(k, size=atoms.n)
-        if self.effort.resplits and rng.random() < self.effort.resplits:
-            return self._resplit()
+        leader = self.pool.centres[self.leader], self.pool.labels[self.leader]
+        if self.effort.reseeds and rng.random() < self.effort.reseeds:
+            return starts.reseeded(atoms, *leader, rng)
         if choice < SWAPS or targets is not None:
-            leader = self.pool.centres[self.leader], self.pool.labels[self.leader]
             # In a chase a mixture must often give up a component that k-means would keep.
             is_blind = self.family.soft and targets is not None
             return starts.swapped(atoms, *leader, rng, targets, is_blind)
@@ -105,7 +99,7 @@ class Search:
 
     def admit_exact(self) -> bool:
         """Take in the very best solution, if it can be found and is new."""
-        labels = self.family.solve(self.atoms, self.pool.cost.min() * (1 - NEW_OPTIMUM))
+        labels = self.family.solve(self.atoms, min(self.pool.cost.tolist()) * (1 - NEW_OPTIMUM))
         if labels is not None:
             self.challenge(labels)
             self.prune()
@@ -131,7 +125,7 @@ class Search:
         kept = starts.distinct(self.pool.labels, self.atoms.n, self.family.k, order, overlap)
         kept = np.sort(kept[:size])
         if len(kept) < len(cost):
-            self.pool = self.pool._make(array[kept] for array in self.pool)
+            self.pool = rows_of(self.pool, kept)
 
     def review_sketch(self) -> None:
         """Give the atoms a sketch, if there is one that shows the leader's clusters."""
@@ -161,22 +155,3 @@ class Search:
                 break
             before = pool.cost[m]
         return True
-
-    def _resplit(self) -> Ints:
-        """The leader's labels, less one component, and with the best of a few splits."""
-        cost, rounds = self.pool.cost[self.leader], self.atoms.rounds
-        if self._resplit_round != rounds:  # new points need labels too, even if they cost nothing
-            self._resplitter = None
-            self._resplit_round = rounds
-        if self._resplitter is None or abs(self._resplitter[0] - cost) > POLISH * rounds:
-            model = self.family.model(self.pool, self.leader, 0.0)
-            assert isinstance(model, Mixture)
-            self._resplitter = cost, Resplitter(model, self.atoms, self._try_cut)
-        return self._resplitter[1].propose(self.rng)
-
-    def _try_cut(self, part: Atoms, sides: Ints) -> tuple[float, Ints]:
-        """What two components gain over one on these atoms, and their labels."""
-        whole = self.family.with_k(1).start(part, np.zeros(part.n, np.int64))
-        pair = Search(self.family.with_k(2), part, self.rng, self.effort._replace(steps=CUT_STEPS))
-        pair.challenge(sides)
-        return whole.cost[0] - pair.pool.cost[0], pair.pool.labels[0].astype(np.int64)

@@ -28,25 +28,22 @@ class Sketch:
         rows /= np.where(lengths > 0, lengths, 1)  # or an outlier would drown the other directions
         self.basis = rows[:: len(rows) // RANK][:RANK].T
         for _ in range(2):  # power iterations
-            self.basis = np.linalg.qr(rows.T @ (rows @ self.basis))[0]
-        self._points = np.empty((0, RANK))
-        self._missed = np.empty(0)  # squared, of each point
+            self.basis = np.linalg.qr(rows.T @ (rows @ self.basis))[0].copy()
+        self.known = np.empty((0, RANK)), np.empty(0)  # shadows, and the squared rest of each point
 
     def project(self, X: Floats) -> Floats:
         return (X - self.middle) @ self.basis
 
     def follow(self, X: Floats) -> Floats:
         """The projection of a growing X. Only new rows cost time."""
-        if len(self._points) < len(X):
-            points = [self._points]
-            missed = [self._missed]
-            for first in range(len(self._points), len(X), BLOCK):
-                rows = X[first : first + BLOCK] - self.middle
-                points.append(shadows := rows @ self.basis)
-                missed.append(np.vecdot(rows, rows) - np.vecdot(shadows, shadows))
-            self._points = np.concatenate(points)
-            self._missed = np.concatenate(missed)
-        return self._points[: len(X)]
+        points, missed = ([array] for array in self.known)
+        for first in range(len(points[0]), len(X), BLOCK):
+            rows = X[first : first + BLOCK] - self.middle
+            points.append(shadows := rows @ self.basis)
+            missed.append(np.vecdot(rows, rows) - np.vecdot(shadows, shadows))
+        if len(points) > 1:
+            self.known = np.concatenate(points), np.concatenate(missed)
+        return self.known[0][: len(X)]
 
     def holds(self, X: Floats, centres: Floats, mass: Floats) -> bool:
         """Whether it shows what sets these clusters apart, and hides no points that deserve one.
@@ -61,7 +58,7 @@ class Sketch:
         merging = gaps / (1 / mass + 1 / mass[:, None])  # what freeing a centre would cost
         np.fill_diagonal(merging, np.inf)
         self.follow(X)
-        missed = self._missed[: len(X)]
+        missed = self.known[1][: len(X)]
         return bool(np.maximum(missed - UNUSUAL * np.median(missed), 0).sum() < merging.min())
 
 

@@ -1,19 +1,19 @@
 """A pool of distinct local optima that follows a stream."""
 
+import copy
 import math
 from collections.abc import Callable, Iterator
-from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._compiled import stream
 from .._plumbing.checks import Floats, Ints
 from ..models import Clustering
+from . import pace
 from .atoms import Atoms
-from .families import Effort, Family
-from .pace import LAG, Pace
+from .families import Effort, Family, Pool, rows_of, widened
 from .search import Search
-from .starts import nearest
 
 FEW_GROWTH = 0.05  # few atoms are cheap to search, so whatever the effort, they get this ...
 FEW_CHALLENGERS = 3  # ... and these
@@ -22,8 +22,13 @@ SETTLED = 30_000  # points a cluster, beyond which a restart is dear and seldom 
 REFITS = 100  # on few atoms, a mixture converges this many times while t grows by a factor of e ...
 ALWAYS_REFIT = 10  # ... but on this many, where EM is quick, in every round
 AIMED = 0.7  # the share of a chase's challengers that aim at the latest points
-FINE = 0.25  # in a hurry, a descent goes on until a step gains this share of a refit's due
-CALL_WORK = 10**8  # steps in one compiled call, so that Ctrl-C gets through
+# While t grows by a factor of e, there are at most so many visits, over the fourth root of the
+# number of atoms and parameters. So the work is linear in t.
+VISITS = 4000
+HURRY = 3  # once visits are this many times as frequent as searches ...
+FINE = 2.5e-4  # ... a descent goes on until a step gains this share of the slope
+
+ONE = np.ones(1)
 
 
 class Block(NamedTuple):
@@ -34,16 +39,15 @@ class Block(NamedTuple):
 
 
 class Tracker(Search):
-    """Every round updates every member a little. Three kinds of work come on top of that:
+    """Every round updates every member a little. Two kinds of *visit* come on top of that:
 
     a *search*, whenever t has grown by a few percent, converges all members and starts challengers;
-    a *chase*, whenever the leader has moved, converges it and starts one near the latest points;
-    a *refit*, while it moves fast, converges it between two chases.
+    a *chase*, whenever the leader has moved, converges it and starts one near the latest points.
 
-    All depend on the points alone, so how a stream is cut into blocks changes nothing.
+    Both depend on the points alone, so how a stream is cut into blocks changes nothing.
     """
 
-    limits: tuple[int | None, float | None] = None, None  # on memory and half-life
+    anchor: Pool  # the leader of the last visit
 
     def __init__(
         self,
@@ -56,12 +60,23 @@ class Tracker(Search):
         super().__init__(family, Atoms(len(origin), expected), rng, effort or family.effort)
         self.origin = origin  # atoms are measured from it
         self.on_regroup: Callable[[], None] | None = None  # called once the members have changed
-        self._due = 0  # the round of the next search
-        self._credit = 0.0  # a fraction of a challenger, saved up for it
+        ledger, none = np.zeros(1, stream.LEDGER), np.zeros(0, np.int64)
+        recent, scratch = np.zeros(pace.RECENT, np.int64), np.zeros(family.k + 1)
+        self.desk = stream.Desk(ledger, recent, scratch, none, np.zeros((0, 0)), none)
+        ledger["gap"] = ledger["chase_due"] = ledger["earliest"] = ledger["half_life"] = math.inf
 
-    @cached_property
-    def pace(self) -> Pace:
-        return Pace()  # not in __init__, since released pickles have none
+    def __copy__(self) -> Self:
+        """One whose `keep_up` leaves this one as it is. They share the points."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        twin.atoms, twin.rng = copy.copy(self.atoms), copy.deepcopy(self.rng)
+        twin.pool = self.pool._make(array.copy() for array in self.pool)
+        twin.desk = self.desk._replace(ledger=self.desk.ledger.copy())
+        return twin
+
+    @property
+    def ledger(self) -> np.void:
+        return self.desk.ledger[0]
 
     @property
     def age(self) -> float:
@@ -71,26 +86,66 @@ class Tracker(Search):
     def model(self, members: int | Ints) -> Clustering:
         return self.family.model(self.pool, members, self.origin)
 
-    def total(self, losses: Floats) -> float:
-        """The k-means loss of all the points, from that of each atom."""
-        return float(self.atoms.counts @ losses)
-
     def observe(self, X: Floats, weights: Floats | None = None) -> Iterator[Block]:
-        """Take in X, whose weights are above 0. Each block is yielded before the members change."""
+        """Take in X. Each block is yielded before the members change."""
         weights = np.ones(len(X)) if weights is None else weights
         while len(X):
-            known = self.atoms.n
-            was_few = self.atoms.few
-            block = self._absorb_few(X, weights) if was_few else self._absorb_many(X, weights)
-            X = X[len(block.costs) :]
-            weights = weights[len(block.costs) :]
-            yield block
-            if self._keep_up(was_few and self.atoms.n > known) and self.on_regroup:
+            costs, losses = self.step(X, weights)
+            X, weights = X[len(costs) :], weights[len(costs) :]
+            yield Block(costs, losses + self.family.least_loss)
+            if self.ledger["is_due"] and self.keep_up() and self.on_regroup:
                 self.on_regroup()
+
+    def update(self, x: Floats) -> None:
+        """`feed` for one point, with less Python."""
+        self.step(x[None], ONE)
+        if self.ledger["is_due"]:
+            self.keep_up()
 
     def feed(self, X: Floats, weights: Floats | None = None) -> None:
         for _ in self.observe(X, weights):
             pass
+
+    def step(self, X: Floats, weights: Floats) -> Floats:
+        """Take in some rows, at most until work is due. Returns their costs and their losses."""
+        if self.is_empty:
+            return self._open(X[0] - self.origin, weights[0])
+        atoms, pool, family = self.atoms, self.pool, self.family
+        if len(X) > 1:
+            X = X[: int(min(max(self.ledger["stop_round"] - atoms.rounds, 1), family.stride))]
+        state = pool, self.anchor, family.rules, atoms.store, atoms.size, self.desk
+        rows = (
+            np.subtract(X, self.origin, order="C"),
+            np.ascontiguousarray(weights[: len(X)], float),
+        )
+        log = np.empty((2, len(X), len(pool.cost)))
+        return log[:, : stream.play((family.soft, family.is_full), *state, *rows, log)]
+
+    def keep_up(self) -> bool:
+        """Do the work that is due. Returns whether that was a visit."""
+        atoms, ledger, t = self.atoms, self.ledger, self.atoms.rounds
+        if ledger["is_few"]:
+            self.family.converge(self.pool, atoms)
+        cost = min(self.pool.cost.tolist())
+        if self._is_search_due():
+            challengers, ledger["credit"] = divmod(ledger["credit"] + self._challengers(), 1)
+            self.search(int(challengers))
+            ledger["search_due"] = t + self._wait
+            is_visit = True
+        elif t >= ledger["chase_due"] or (
+            t >= ledger["earliest"] and stream.has_moved(ledger, cost)
+        ):
+            self.chase()
+            is_visit = True
+        else:
+            is_visit = atoms.few and self.admit_exact()
+        if is_visit:
+            self._plan(cost)
+            self.restart()
+        if is_visit or atoms.n >= ledger["room"]:
+            self.make_room()
+        self.prepare()
+        return is_visit
 
     def search(self, challengers: int) -> None:
         can_gain = self.pool.cost.min() > 0
@@ -113,47 +168,69 @@ class Tracker(Search):
         for m in {self.leader, int(self.rng.integers(len(self.pool.cost)))}:
             self.improve(self.pool, m)
         if not self.admit_exact():
-            is_aimed = len(self.pace.rows) and self.rng.random() < AIMED
-            self.explore(1, targets=self.pace.rows if is_aimed else None)
+            is_aimed = self.rng.random() < AIMED
+            self.explore(1, targets=pace.latest(self.desk, self.atoms.rounds) if is_aimed else None)
         self.prune()
 
-    def _keep_up(self, is_new_among_few: bool) -> bool:
-        """Do whatever work is due. Returns whether the members may have changed."""
-        t, pace = self.atoms.rounds, self.pace
-        cost = self.pool.cost.min()
-        if t >= self._due or is_new_among_few:
-            self._credit += self._challengers()
-            challengers, self._credit = divmod(self._credit, 1)
-            self.search(int(challengers))
-            self._due = t + self._clock
-        elif t >= pace.visit_due or pace.has_moved(cost):
-            self.chase()
-        elif t >= pace.refit_due:
-            self.improve(self.pool, self.leader)
-            pace.refit(t, cost - self.pool.cost.min())
-            return False
-        else:
-            return self.atoms.few and self.admit_exact()
-        self._plan(cost)
-        return True
+    def restart(self) -> None:
+        """Make the leader the anchor."""
+        self.anchor = widened(rows_of(self.pool, [self.leader]), 0)
+        pace.restart(self.ledger, self.atoms.rounds, self.anchor.cost[0], self.atoms.counts.sum())
+
+    def make_room(self) -> None:
+        atoms = self.atoms
+        atoms.reserve(atoms.n + 1)
+        if self.pool.labels.shape[1] != atoms.room:
+            self.pool = widened(self.pool, atoms.room)
+        self.ledger["room"] = min(atoms.room, len(atoms.store.counts))
+
+    def prepare(self) -> None:
+        """Tell the coming rounds when to stop."""
+        atoms, ledger = self.atoms, self.ledger
+        stop_round, stop_size = min(ledger["search_due"], ledger["chase_due"]), math.inf
+        if is_few := atoms.few:
+            is_slow = self.family.soft and atoms.n > ALWAYS_REFIT
+            stop_round = min(stop_round, atoms.rounds + 1 + is_slow * self.age // REFITS)
+            stop_size = atoms.n + 1
+        ledger["stop_round"], ledger["stop_size"] = stop_round, stop_size
+        ledger["is_few"], ledger["is_due"] = is_few, False
+
+    def _open(self, x: Floats, weight: float) -> Floats:
+        ledger = self.ledger
+        self.atoms.extend(x[None], stream.inflated(ledger, weight))
+        self.pool = self.family.start(self.atoms, np.zeros(1, np.int64))
+        ledger["seen"] += 1
+        ledger["is_due"] = ledger["is_few"] = ledger["unit"] = 1
+        ledger["new_mass"] = weight
+        return np.zeros((2, 1, 1))  # an opening round: nobody pays this
+
+    def _is_search_due(self) -> bool:
+        ledger = self.ledger
+        is_new_among_few = ledger["is_few"] and self.atoms.n >= ledger["stop_size"]
+        return bool(is_new_among_few or self.atoms.rounds >= ledger["search_due"])
 
     def _plan(self, cost: float) -> None:
-        """After a search or a chase, which found the least cost at `cost`."""
-        atoms, pace, leader = self.atoms, self.pace, self.leader
-        if self.family.k == 1 or (atoms.few and self.family.is_solvable(atoms.n)):
+        """After a visit, which found the least cost at `cost`."""
+        atoms, ledger, k, clock = self.atoms, self.ledger, self.family.k, self._clock
+        if k == 1 or (atoms.few and self.family.is_solvable(atoms.n)):
             return  # the leader is exact in every round
-        labels = self.pool.labels[leader, : atoms.n]
-        order = pace.order(labels, atoms.counts, self.family.k)
-        pace.visit(atoms.rounds, self.age, self._clock, order, cost)
-        pace.refit(atoms.rounds, cost - self.pool.cost[leader])
-        anchor = self.family.model(self.pool, leader, 0.0)
-        pace.restart(anchor, self.pool.cost[leader], atoms.counts.sum())
-        self.enough = FINE * LAG * pace.slope if pace.is_hurried else math.inf
+        labels, rows = (
+            self.pool.labels[self.leader, : atoms.n],
+            pace.latest(self.desk, atoms.rounds),
+        )
+        order = pace.order(ledger, labels, atoms.counts, rows, k)
+        price = self.age * (atoms.n + 2 * k * self.family.moments) ** 0.25 / VISITS
+        pace.plan(ledger, atoms.rounds, price, clock, order, cost)
+        self.enough = FINE * ledger["slope"] if HURRY * ledger["gap"] < clock else math.inf
 
     @property
     def _clock(self) -> int:
-        """The rounds from one search to the next."""
+        """The usual rounds from one search to the next."""
         return math.ceil(self.age * (FEW_GROWTH if self.atoms.few else self.effort.growth))
+
+    @property
+    def _wait(self) -> int:
+        return self._clock
 
     def _challengers(self) -> float:
         if self.atoms.few:
@@ -162,59 +239,3 @@ class Tracker(Search):
         per_cluster = self.atoms.n / self.family.k
         boost = min(1 + self.family.small / per_cluster, MAX_BOOST)
         return self.effort.challengers * boost / math.sqrt(1 + per_cluster / SETTLED)
-
-    @property
-    def _free_rounds(self) -> int:
-        """The rounds until some work is due."""
-        return int(min(self._due, self.pace.visit_due, self.pace.refit_due)) - self.atoms.rounds
-
-    def _absorb_few(self, X: Floats, weights: Floats) -> Block:
-        """One point, or a run of repeats that a mixture can take in before it must converge."""
-        atoms = self.atoms
-        if not (self.family.soft and atoms.n > ALWAYS_REFIT):
-            return self._absorb_one(X[0], weights[0])
-        period = 1 + int(self.age) // REFITS
-        run = min(period - atoms.rounds % period, self._free_rounds)
-        rows = atoms.find(X[:run] - self.origin)
-        if not len(rows):
-            return self._absorb_one(X[0], weights[0])
-        block = self._absorb(rows, weights[: len(rows)])
-        done = len(block.costs)
-        atoms.repeat(rows[:done], weights[:done])
-        if done == run:
-            self.family.converge(self.pool, atoms)
-        return block
-
-    def _absorb_one(self, x: Floats, weight: float) -> Block:
-        i = self.atoms.add(x - self.origin, weight)
-        if self.atoms.rounds == 1:
-            self.pool = self.family.start(self.atoms, np.zeros(1, np.int64))
-            return Block(np.zeros((1, 1)), np.zeros((1, 1)))  # an opening round: nobody pays this
-        block = self._absorb(np.array([i]), np.array([weight]))
-        self.family.converge(self.pool, self.atoms)
-        return block
-
-    def _absorb_many(self, X: Floats, weights: Floats) -> Block:
-        count = min(len(X), self._free_rounds, 1 + CALL_WORK // self.pool.centres.size)
-        first = self.atoms.n
-        self.atoms.extend(X[:count] - self.origin, weights[:count])
-        block = self._absorb(np.arange(first, first + count), weights[:count])
-        self.atoms.retract(count - len(block.costs))
-        return block
-
-    def _absorb(self, rows: Ints, weights: Floats) -> Block:
-        """Update every member with these atoms in turn, but stop once the leader has moved."""
-        if (spare := self.atoms.room - self.pool.labels.shape[1]) > 0:
-            for name in self.family.per_atom:
-                wider = np.pad(getattr(self.pool, name), [(0, 0), (0, spare)], constant_values=-1)
-                self.pool = self.pool._replace(**{name: wider})
-        log = np.empty((2, len(rows), len(self.pool.cost)))
-        if (anchor := self.pace.anchor) is None:
-            done = self.family.absorb(self.pool, self.atoms, (rows, weights, 0 * weights), log)
-        else:
-            anchor_losses = anchor.loss(self.atoms.points[rows]) - self.family.least_loss
-            rounds = rows, weights, self.pace.bars(anchor_losses, weights)
-            done = self.family.absorb(self.pool, self.atoms, rounds, log)
-            paid = log[1, np.arange(done), nearest(log[0, :done])]
-            self.pace.note(rows[:done], weights[:done], anchor_losses[:done], paid)
-        return Block(log[0, :done], log[1, :done] + self.family.least_loss)

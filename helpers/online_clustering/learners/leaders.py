@@ -61,7 +61,7 @@ class Follower(PoolPlayer):
         return self.tracker.model(self.tracker.leader)
 
     def update(self, x: Floats) -> None:
-        self.tracker.feed(x[None])  # the game has worked out the loss itself
+        self.tracker.update(x)  # the game has worked out the loss itself
 
     def pay(self, block: Block) -> Floats:
         return block.losses[np.arange(len(block.losses)), nearest(block.costs)]
@@ -103,7 +103,7 @@ class _Pulled(Player):
         return Centres(self.centres + self.tracker.origin)
 
     def update(self, x: Floats) -> None:
-        self.tracker.feed(x[None])
+        self.tracker.update(x)
         pool = cast(Partitions, self.tracker.pool)
         t = self.tracker.atoms.rounds
         if t <= self.tracker.family.k:  # nothing has been played yet that could pull

@@ -38,6 +38,7 @@ def wait_for(condition):
     [
         "run WellSepGMM3 --seeds 500 --jobs 2",
         "reproduce fig3 -p seeds 500 -p horizon 1000 -p jobs 2",
+        "reproduce fig3 fig4 -p seeds 500 -p horizon 1000 -p jobs 1",
     ],
 )
 def test_ctrl_c_leaves_no_workers_and_no_outputs_but_keeps_finished_runs(tmp_path, arguments):

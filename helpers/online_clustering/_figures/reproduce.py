@@ -9,9 +9,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import partialmethod
+from contextlib import closing
+from functools import partial, partialmethod
 from pathlib import Path
 from typing import Any
+
+from joblib import Parallel, delayed
 
 from .._measure.cache import CACHE_VARIABLE
 from .._measure.progress import PROGRESS_VARIABLE
@@ -75,20 +78,27 @@ def reproduce(names: list[str], quick: bool, given: dict[str, str], out: Path, c
                 f"This runs the package's {path.name}, not the one in this folder. "
                 f"For yours: papermill {path.name} out.ipynb -p out DIR"
             )
-    logging.getLogger("asyncio").disabled = True  # it would report the cell that Ctrl-C cut short
-    for number, (path, values) in enumerate(jobs, start=1):
-        started = time.perf_counter()
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            _execute(path, values, Path(scratch), out, cache)
-        print(f"[{number}/{len(jobs)}] {path.stem}: {time.perf_counter() - started:.0f} s")
+    # Two at a time, since each spends a while on one core. Not neighbours: they share cached runs.
+    workers = Parallel(min(len(jobs), 2), "loky", return_as="generator_unordered", batch_size=1)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        run = partial(delayed(_execute), Path(scratch), out, cache, len(jobs) == 1)
+        # Closing kills the workers and their kernels, so only this process writes results.
+        with closing(workers(run(*job) for job in jobs[::2] + jobs[1::2])) as passed:
+            for number, (made, seconds) in enumerate(passed, start=1):
+                _deliver(made, out)
+                print(f"[{number}/{len(jobs)}] {made.name}: {seconds:.0f} s")
     print(f"Notebooks, figures and numbers are in {out}")
 
 
-def _execute(source: Path, values: dict[str, Any], made: Path, out: Path, cache: bool) -> None:
-    """Runs a notebook into the folder `made`, and copies that to `out` once it has passed."""
+def _execute(
+    scratch: Path, out: Path, cache: bool, show_bar: bool, source: Path, values: dict[str, Any]
+) -> tuple[Path, float]:
+    """Runs a notebook into a folder of its own under `scratch`. Gives that, and the seconds."""
     import nbformat
     import papermill
     from jupyter_client import AsyncKernelManager, kernelspec
+
+    (made := scratch / source.stem).mkdir()
 
     class Kernel(AsyncKernelManager):
         """This very interpreter, whichever python3 kernel is installed."""
@@ -98,14 +108,17 @@ def _execute(source: Path, values: dict[str, Any], made: Path, out: Path, cache:
             # With a user's MPLBACKEND, the figures would vanish from the notebooks.
             env={"MPLBACKEND": "", PROGRESS_VARIABLE: "off"} | ({} if cache else NO_CACHE),
         )
+        connection_file = f"{made}.json"  # which a killed worker would leave elsewhere
         start_kernel = partialmethod(AsyncKernelManager.start_kernel, stderr=subprocess.DEVNULL)
 
+    logging.getLogger("asyncio").disabled = True  # it would report the cell that Ctrl-C cut short
+    started = time.perf_counter()
     try:
         # papermill takes a path for a template, in which a brace is written twice.
         notebook = papermill.execute_notebook(
             *(re.sub("[{}]", r"\g<0>\g<0>", str(path)) for path in (source, made / source.name)),
             values | {"out": str(made)},
-            progress_bar={"desc": source.stem, "leave": False, "disable": None},
+            progress_bar=show_bar and {"desc": source.stem, "leave": False, "disable": None},
             kernel_manager_class=Kernel,
         )
     except papermill.PapermillExecutionError as error:
@@ -115,12 +128,16 @@ def _execute(source: Path, values: dict[str, Any], made: Path, out: Path, cache:
         raise NotebookError(f"{source.stem}: {error.ename} {error.evalue}; see {kept}") from None
     except RuntimeError as error:  # the kernel died
         raise NotebookError(f"{source.stem} stopped: {error}") from None
+    notebook = papermill.parameterize.parameterize_notebook(notebook, values | {"out": str(out)})
+    (made / source.name).write_text(nbformat.writes(notebook), "utf-8", "replace", newline="")
+    return made, time.perf_counter() - started
+
+
+def _deliver(made: Path, out: Path) -> None:
     for manifest in made.rglob("manifest.json"):  # through save, which keeps an earlier result
         Result.load(manifest.parent).save(out / manifest.parent.relative_to(made))
-    for path in set(made.glob("*.*")) - {made / source.name}:
+    for path in sorted(made.glob("*.*"), key=lambda path: path.suffix == ".ipynb"):  # it goes last
         write_whole(out / path.name, path.read_bytes())
-    notebook = papermill.parameterize.parameterize_notebook(notebook, values | {"out": str(out)})
-    write_whole(out / source.name, nbformat.writes(notebook).encode(errors="replace"))
 
 
 def copy_notebooks(folder: Path) -> None:

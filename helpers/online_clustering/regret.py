@@ -13,7 +13,7 @@ from ._measure.past import checked_rounds, checked_yardstick, log_rounds, rounds
 from ._measure.plan import Plan, carry_out
 from ._measure.progress import progress
 from ._measure.runs import STOPS, playing, same_arithmetic
-from ._measure.setup import Setup, as_data, as_learner, name_of, set_up, warn_if_idle
+from ._measure.setup import as_data, as_learner, name_of, set_up, warn_if_idle
 from ._plumbing.checks import Floats, InputError, Ints
 from ._plumbing.seeds import generators
 from ._report.result import Result
@@ -104,20 +104,7 @@ def compare(
     >>> result.to_frame().regret.tolist()
     [0.0, 1.0, 81.5, 82.0]
     """
-    plan = Plan(
-        learners,
-        data,
-        loss,
-        horizon=horizon,
-        seeds=seeds,
-        order=order,
-        window=window,
-        rounds=rounds,
-        effort=effort,
-        cache=cache,
-        skip_unfit=skip_unfit,
-    )
-    return Result(*carry_out([plan], jobs, scheduler)[0])
+    return Result(*carry_out([Plan(locals())], jobs, scheduler)[0])
 
 
 def sweep(
@@ -156,29 +143,28 @@ def sweep(
     loaded: dict[object, tuple[Any, Any]] = {}  # games on the same data share one array
     for label, game in games.items():
         try:
-            arguments = _arguments({"learners": learners, **shared}, game)
-            data = arguments.pop("data")
+            arguments = _arguments({"learners": learners, **shared, **game})
+            data = arguments["data"]
             key = data if isinstance(data, str | PurePath) else id(data)
             if key not in loaded:
                 loaded[key] = data, as_data(data)  # holding `data` keeps its id its own
-            plans.append(Plan(data=loaded[key][1], **arguments))
+            plans.append(Plan(arguments | {"data": loaded[key][1]}))
         except InputError as error:
             raise InputError(f"game {label!r}: {error}") from None
     results = (Result(*found) for found in carry_out(plans, jobs, scheduler))
     return Study(zip(games, results, strict=True))
 
 
-def _arguments(shared: Mapping[str, Any], game: Mapping[str, Any]) -> dict[str, Any]:
+def _arguments(given: Mapping[str, Any]) -> dict[str, Any]:
     """What `compare` would hand to its `Plan`."""
-    engine = {"jobs", "scheduler"}
-    if engine & set(game):
+    if given.keys() & {"jobs", "scheduler"}:
         raise InputError("give jobs and scheduler to the whole sweep")
     try:
-        call = inspect.signature(compare).bind(**{**shared, **game})
+        call = inspect.signature(compare).bind(**given)
     except TypeError as error:
         raise InputError(str(error)) from None
     call.apply_defaults()
-    return {name: value for name, value in call.arguments.items() if name not in engine}
+    return call.arguments
 
 
 def play(
@@ -198,7 +184,7 @@ def play(
     >>> oc.play("ftl", [0, 2, 4], oc.KMeansLoss(k=1))
     array([0., 4., 9.])
     """
-    return _record(learner, set_up(data, loss, horizon, order), seed, []).losses
+    return record(learner, data, loss, horizon=horizon, seed=seed, order=order, rounds=[]).losses
 
 
 def record(
@@ -219,16 +205,9 @@ def record(
     >>> oc.record("ftl", [0, 2, 4], oc.KMeansLoss(k=1), rounds=[2]).models
     [Centres(centres=array([[1.]]))]
     """
-    setup = set_up(data, loss, horizon, order)
-    T = setup.game.horizon
-    kept = checked_rounds(log_rounds(T) if rounds is None else rounds, 0, T)
-    return _record(learner, setup, seed, kept)
-
-
-def _record(learner: Any, setup: Setup, seed: int, rounds: list[int]) -> Recording:
-    name = name_of(learner)
-    source, game, _ = setup
-    horizon = game.horizon
+    source, game, _ = set_up(data, loss, horizon, order)
+    name, horizon = name_of(learner), game.horizon
+    rounds = checked_rounds(log_rounds(horizon) if rounds is None else rounds, 0, horizon)
     kept = set(rounds)
     models = []
     with playing(name, as_learner(learner), source, game, seed) as match, progress(horizon) as tick:

@@ -11,7 +11,7 @@ import numpy as np
 from .._catalogue import BUILT_IN
 from .._plumbing.checks import InputError, whole
 from .._plumbing.seeds import seeded_globals
-from ..game import Learner, Loss
+from ..game import Learner
 from . import cache
 from .engines import Task, execute
 from .past import checked_yardstick
@@ -26,32 +26,21 @@ Key = tuple[str | None, int]  # a learner, or None for the comparator, and a see
 
 
 class Plan:
-    """Checks `compare`'s arguments, and lists the tasks that they call for."""
+    """Checks a `call`, which has `compare`'s arguments by name, and lists its tasks."""
 
-    def __init__(
-        self,
-        learners: Any,
-        data: Any,
-        loss: Loss,
-        *,
-        horizon: int | None,
-        seeds: int | Iterable[int],
-        order: str | None,
-        window: int | None,
-        rounds: Iterable[int] | None,
-        effort: float,
-        cache: bool,
-        skip_unfit: bool,
-    ) -> None:
-        self.setup = source, game, _ = set_up(data, loss, horizon, order)
-        self.seeds = _seed_list(seeds)
-        self.learners = by_name(learners)
-        self.yardstick = checked_yardstick(game.horizon, window, rounds, effort)
-        self.skipped = self._refusals(skip_unfit)
+    def __init__(self, call: Mapping[str, Any]) -> None:
+        self.setup = set_up(call["data"], call["loss"], call["horizon"], call["order"])
+        source, game, _ = self.setup
+        self.seeds = _seed_list(call["seeds"])
+        self.learners = by_name(call["learners"])
+        self.yardstick = checked_yardstick(
+            game.horizon, call["window"], call["rounds"], call["effort"]
+        )
+        self.skipped = self._refusals(call["skip_unfit"])
         self.knobs = self._knobs()
         self.fingerprint = source.fingerprint()
         self.box_hash = _hash(repr((game.box.lower.tolist(), game.box.upper.tolist())))
-        self.tasks = self._tasks(self.fingerprint if cache else None)
+        self.tasks = self._tasks(self.fingerprint if call["cache"] else None)
 
     def _tasks(self, points: str | None) -> dict[Key, Task]:
         source, game, _ = self.setup

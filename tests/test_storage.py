@@ -279,9 +279,3 @@ def test_the_default_folder_stays_inside_results(tmp_path, monkeypatch):
 )
 def test_any_label_makes_a_folder_name(label, name):
     assert folder_name(label) == name
-
-
-def test_a_result_one_folder_further_in_is_pointed_out(tmp_path):
-    oc.compare("ftl", [0, 2, 4], oc.KMeansLoss(1)).save(tmp_path / "01 result")
-    with pytest.raises(oc.InputError, match="01 result holds one"):
-        oc.Result.load(tmp_path)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ._catalogue import ADVERSARIES, LEARNERS, STREAMS, named
-from ._measure.setup import as_data, set_up
+from ._measure.setup import as_data
 from ._plumbing.checks import whole
 from ._reading import Table
 from ._report.pictures import plot_model
@@ -67,8 +67,7 @@ class _Explorer:
 
     def _run(self, stream: str, learner: str, loss: str, k: int) -> None:
         data, objective = as_data(self._streams[stream]), loss_named(loss, k)
-        with warnings.catch_warnings(action="ignore"):  # the runs themselves will warn
-            longest = set_up(data, objective, 1, None).source.max_horizon
+        longest = len(data.points) if isinstance(data, Table) else data.max_horizon
         player, horizon = self._learners[learner], min(self._horizon, longest or self._horizon)
         rounds = np.unique(np.geomspace(1, horizon, FRAMES).round())
         result = compare({learner: player}, data, objective, horizon=horizon)

@@ -47,15 +47,10 @@ def _seal(path: Path, body: bytes) -> bytes:
 
 def load(path: Path | None) -> Output | None:
     """None if the entry is missing or damaged."""
-    if path is None:
-        return None
-    try:
-        content = path.read_bytes()
-    except OSError:
-        return None
-    if content[:32] != _seal(path, content[32:]):
-        return None
-    return cast(Output, dict(np.load(io.BytesIO(content[32:]), allow_pickle=False)))
+    with contextlib.suppress(OSError):
+        if path and (content := path.read_bytes())[:32] == _seal(path, content[32:]):
+            return cast(Output, dict(np.load(io.BytesIO(content[32:]), allow_pickle=False)))
+    return None
 
 
 def store(path: Path | None, arrays: Output) -> None:

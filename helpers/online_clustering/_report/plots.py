@@ -3,13 +3,13 @@
 import io
 import math
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import matplotlib as mpl
 import numpy as np
 import seaborn as sns
+from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
@@ -50,8 +50,6 @@ def render(figure: Figure, suffix: str, dpi: int = 200) -> bytes:
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
-    from matplotlib import pyplot
-
     return ax or pyplot.subplots(figsize=(6, 4), layout="constrained")[1]
 
 
@@ -112,13 +110,13 @@ def plot_regret(
     by_stream = labelled is results and len(set(streams) & set(STREAM_LOOKS)) == len(curves)
     divisors = {result.settings["divisor"] for result in labelled.values()}
     ax = axes_or_new(ax)
+    looks = _looks.setdefault(ax.figure.figure, {})
     lines = []
     for (label, result, name), stream in zip(curves, streams, strict=True):
+        name_shown = name
         if labelled is results:
             name_shown = label if len(curves) == len(labelled) else f"{label}: {name}"
-        else:
-            name_shown = name
-        look = STREAM_LOOKS[stream] if by_stream else _look(ax, name_shown)
+        look = STREAM_LOOKS[stream] if by_stream else looks.setdefault(name_shown, len(looks))
         if (divisor := result.settings["divisor"]) > 1 and len(divisors) > 1:
             name_shown += f" / {divisor}"
         t, band = _band(result, name, against, per_round)
@@ -141,8 +139,6 @@ def plot_regret(
 
 def plot_panels(results: Mapping[Any, Result], columns: int, **options: Any) -> Figure:
     """`plot_regret` for each result, with one legend for them all."""
-    from matplotlib import pyplot
-
     if not results:
         raise InputError("there is nothing to plot")
     rows = math.ceil(len(results) / columns)
@@ -151,7 +147,7 @@ def plot_panels(results: Mapping[Any, Result], columns: int, **options: Any) -> 
     figure = pyplot.figure(figsize=(0.8 + 3.7 * columns, 0.6 + 3.1 * rows), layout="constrained")
     if "inline" in mpl.get_backend():
         # Jupyter shows a cell's value, and then every open figure. Being shown closes this one.
-        vars(figure)["_repr_mimebundle_"] = partial(_close, figure)
+        vars(figure)["_repr_mimebundle_"] = lambda **_: pyplot.close(figure)
     wants_legend = options.pop("legend", True)
     wanted = options.pop("learners", None)
     lines: dict[str, Line2D] = {}
@@ -173,12 +169,6 @@ def plot_panels(results: Mapping[Any, Result], columns: int, **options: Any) -> 
     return figure
 
 
-def _close(figure: Figure, **_: object) -> None:
-    from matplotlib import pyplot
-
-    pyplot.close(figure)
-
-
 def _band(result: Result, name: str, against: str | None, per_round: bool) -> tuple[Ints, Floats]:
     """The rounds, and the band's lower edge, the line and the upper edge."""
     t, regret = result.curves(name, against)
@@ -189,11 +179,6 @@ def _band(result: Result, name: str, against: str | None, per_round: bool) -> tu
         return t, statistics.quantiles(regret, [0.05, 0.5, 0.95])
     mean, low, high, _ = statistics.interval(regret)
     return t, np.array([low, mean, high])
-
-
-def _look(ax: Axes, name: str) -> int:
-    looks = _looks.setdefault(ax.figure.figure, {})
-    return looks.setdefault(name, len(looks))
 
 
 def line_style(look: int) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # which loads its slow `stats` only on use
 
 from .._plumbing.checks import Floats, Ints
 
@@ -24,15 +25,15 @@ def interval(values: Floats) -> Interval:
 
     It is NaN where seeds are too few, or agree exactly and so tell nothing of the spread.
     """
-    from scipy import stats
-
     with np.errstate(invalid="ignore"):  # regret can be infinite
         mean = values.mean(axis=0)
         size = abs(values).max(axis=0)
         varies = (np.ptp(values, axis=0) > NOISE * size) & (len(values) >= LEAST_SEEDS)
     low, high, p = np.full((3, len(mean)), np.nan)
     if varies.any():
-        test = stats.ttest_1samp(values[:, varies] / size[varies], 0)  # squares must stay finite
+        test = scipy.stats.ttest_1samp(
+            values[:, varies] / size[varies], 0
+        )  # squares must stay finite
         low[varies], high[varies] = np.array(test.confidence_interval()) * size[varies]
         p[varies] = test.pvalue
     return Interval(mean, low, high, p)
@@ -46,25 +47,23 @@ def differences(mine: Floats, theirs: Floats) -> Floats:
 def not_told_apart(values: Floats, least: int) -> list[bool]:
     """For each column: neither does Wilcoxon's test, paired by row, find it above column `least`
     at 5%, nor is it above some other in every row, which with under 6 rows no rank test can see."""
-    from scipy import stats
-
     marks = []
     for column in values.T[:, :, None]:
         gaps = differences(column, values)
         untied = gaps[gaps[:, least] != 0, least]
-        ranks = np.sign(untied) * stats.rankdata(abs(untied))  # finite, whatever the gaps
-        is_above = len(ranks) > 1 and stats.wilcoxon(ranks, alternative="greater").pvalue < 0.025
+        ranks = np.sign(untied) * scipy.stats.rankdata(abs(untied))  # finite, whatever the gaps
+        is_above = (
+            len(ranks) > 1 and scipy.stats.wilcoxon(ranks, alternative="greater").pvalue < 0.025
+        )
         marks.append(not (is_above or (gaps > 0).all(axis=0).any()))
     return marks
 
 
 def quantiles(values: Floats, shares: float | list[float]) -> Floats:
-    """Of each column. numpy's would turn an infinite regret into NaN."""
-    is_infinite = np.isposinf(values)
-    stand_in = np.where(is_infinite, -np.inf, values).max(axis=0)
-    finite = np.where(is_infinite, np.where(np.isfinite(stand_in), stand_in, 0), values)
-    reaches = np.quantile(is_infinite.astype(float), shares, axis=0) > 0
-    return np.where(reaches, np.inf, np.quantile(finite, shares, axis=0))
+    """Of each column. Beside an infinite regret numpy interpolates NaN, so none is used there."""
+    with np.errstate(invalid="ignore"):
+        between = np.quantile(values, shares, axis=0)
+    return np.where(np.isnan(between), np.quantile(values, shares, 0, method="higher"), between)
 
 
 class Growth(NamedTuple):
@@ -75,8 +74,6 @@ class Growth(NamedTuple):
 
 def fit_growth(t: Ints, regret: Floats) -> Growth:
     """b in a + b ln t, and p in a + b t^p, by least squares."""
-    from scipy.special import boxcox
-
     if len(t) < LEAST_ROUNDS:
         return Growth()
     if not np.isfinite(regret).all():
@@ -88,7 +85,9 @@ def fit_growth(t: Ints, regret: Floats) -> Growth:
     slope = size * np.polyfit(np.log(t), rise / size, 1)[0]
     if t[-1] < 10 * t[0]:
         return Growth(slope)
-    shapes = boxcox(t / t[-1], EXPONENTS[:, None])  # (t^p - 1) / p, which is ln t at p = 0
+    shapes = scipy.special.boxcox(
+        t / t[-1], EXPONENTS[:, None]
+    )  # (t^p - 1) / p, which is ln t at p = 0
     shapes -= shapes.mean(axis=1, keepdims=True)
     match = shapes @ (rise / size) / np.linalg.norm(shapes, axis=1)
     best = abs(match).argmax()

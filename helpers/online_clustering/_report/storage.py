@@ -39,16 +39,12 @@ def tidy(runs: list[Run]) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def as_text(name: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula. The manifest has the true name."""
-    return "'" + name if name.lstrip()[:1] in ("=", "+", "-", "@") else name
-
-
 def as_csv(table: pd.DataFrame, *, index: bool = True) -> bytes:
-    """`table` with its labels and words kept as text."""
+    """A spreadsheet would run a name that starts like a formula. The manifest has the true one."""
 
     def safe(cell: object) -> object:
-        return as_text(cell) if isinstance(cell, str) else cell
+        is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{cell}" if is_formula else cell
 
     table = table.copy()
     for position in np.flatnonzero([dtype.kind == "O" for dtype in table.dtypes]):
@@ -173,9 +169,7 @@ def _land(folder: Path) -> None:
 
 def load(folder: Path) -> tuple[Settings, list[Run]]:
     if not (folder / MANIFEST).is_file():
-        inner = min(folder.glob(f"*/{MANIFEST}"), default=None)
-        hint = f", but {inner.parent} holds one" if inner else ""
-        raise InputError(f"{folder} holds no saved result: {MANIFEST} is missing{hint}")
+        raise InputError(f"{folder} holds no saved result: {MANIFEST} is missing")
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         is_newer = manifest["format_version"] > FORMAT_VERSION

@@ -101,7 +101,7 @@ class _Shifted(Player):
 
 
 @dataclass(frozen=True)
-class River(Learner):
+class River(MacQueen):
     """river's `KMeans`, started at the first k distinct points, since its own start is blind.
 
     The nearest centre moves the share `step` of the way to each point; river calls it `halflife`.
@@ -111,12 +111,6 @@ class River(Learner):
     >>> oc.play(oc.River(step=0.25), [0, 4, 4], oc.KMeansLoss(k=1))
     array([ 0., 16.,  9.])
     """
-
-    step: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.step is not None:
-            object.__setattr__(self, "step", share("step", self.step))
 
     def start(self, game: Game, rng: np.random.Generator) -> Player:
         game.require(KMeansLoss, "river")

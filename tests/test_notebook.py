@@ -18,9 +18,9 @@ from support import run_cells
 
 import online_clustering as oc
 from online_clustering import notebook as oc_notebook
-from online_clustering._figures.claims import CHECKING, NOT_CHECKING, check_drawn
 from online_clustering._figures.parameters import coerce, defaults_of
 from online_clustering.cli import main
+from online_clustering.notebook import CHECKING, NOT_CHECKING, check_drawn
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))

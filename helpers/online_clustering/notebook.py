@@ -4,11 +4,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from . import _catalogue
-from ._figures.claims import check_drawn, checking
 from ._figures.panels import floor_panels, floor_table, gain_panels, growth_table
 from ._figures.parameters import coerce, injected
 from ._plumbing.checks import one_of
@@ -35,6 +36,9 @@ __all__ = [
     "saved",
     "saved_table",
 ]
+
+CHECKING = "Checking the verdict against this run."
+NOT_CHECKING = "The verdict is for the default parameters, so this run does not check it."
 
 
 def begin(namespace: dict[str, Any]) -> None:
@@ -67,6 +71,31 @@ def mean_and_interval(samples: pd.DataFrame) -> pd.DataFrame:
     """A row for each column of `samples`, whose rows are seeds: the mean and its 95% interval."""
     mean, low, high, _ = interval(samples.to_numpy(float))
     return pd.DataFrame({"mean": mean, "low": low, "high": high}, samples.columns)
+
+
+def checking(applies: bool) -> bool:
+    """Print and return whether a notebook's verdict `applies`, so that nbval sees that change."""
+    print(CHECKING if applies else NOT_CHECKING)
+    return applies
+
+
+def check_drawn(ax: Axes, *expected: Result | pd.Series) -> None:
+    """Assert that the lines of `ax` are the `expected` series, or those results' medians.
+
+    nbval compares no pictures. The medians are worked out anew here, from the tidy frame.
+    """
+    curves = []
+    for each in expected:
+        if isinstance(each, Result):
+            runs = each.to_frame().pivot(index="t", columns=["learner", "seed"], values="regret")
+            runs /= each.settings["divisor"]
+            curves += [runs[name].median(axis=1) for name in each.learners]
+        else:
+            curves.append(each)
+    assert len(ax.lines) == len(curves), f"{len(ax.lines)} lines are drawn, not {len(curves)}"
+    for line, curve in zip(ax.lines, curves, strict=True):
+        drawn = np.asarray(line.get_xydata(), float)
+        np.testing.assert_allclose(drawn, np.c_[curve.index, curve], atol=1e-9)
 
 
 def published() -> pd.DataFrame:

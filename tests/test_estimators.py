@@ -1,5 +1,4 @@
 import pickle
-import warnings
 
 import joblib
 import numpy as np
@@ -37,7 +36,13 @@ def best_overlap(before, after):
     return overlap[linear_sum_assignment(overlap, maximize=True)].sum() / len(before)
 
 
-@parametrize_with_checks(ESTIMATORS)
+def unfair_checks(estimator):
+    names = [f"check_estimator_sparse_{kind}" for kind in ("array", "matrix")]
+    why = "it takes whatever has a predict_proba for sparse input to be a classifier"
+    return dict.fromkeys(names, why) if hasattr(estimator, "predict_proba") else {}
+
+
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=unfair_checks)
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
@@ -118,7 +123,8 @@ def test_labels_survive_outliers_that_move_the_centres():
 @pytest.mark.parametrize("kind", ["diag", "spherical", "full"])
 def test_chances_add_up_far_from_the_data_and_no_underflow_is_an_error(kind):
     with np.errstate(under="raise"):
-        model = oc.OnlineGaussianMixture(2, covariance_type=kind).fit([[0, 0], [10, 0]])
+        model = oc.OnlineGaussianMixture(2, covariance_type=kind, variance_floor=1e-3)
+        model.fit([[0, 0], [10, 0]])
         assert model.predict_proba([[5, 1e7]]).tolist() == [[0.5, 0.5]]
         assert sorted(model.predict_proba([[1, 0]])[0]) == [0, 1]
         assert model.score([[0, 0]]) == pytest.approx(np.log(0.5 / (2e-3 * np.pi)))
@@ -137,6 +143,10 @@ def test_a_weight_counts_as_so_many_rows_and_sparse_input_as_dense(estimator):
     repeated = clone(estimator).fit(X.repeat(weights, axis=0))
     assert locations(weighted) == pytest.approx(locations(repeated), abs=1e-6)
     assert locations(weighted) != pytest.approx(locations(clone(estimator).fit(X)), abs=1e-3)
+    if hasattr(weighted, "predict_proba"):
+        assert np.array_equal(
+            weighted.predict_proba(sparse.csr_array(X)), weighted.predict_proba(X)
+        )
     for name in {"covariances_", "inertia_"} & set(dir(weighted)):
         mine, theirs = (np.sort(getattr(model, name), None) for model in (weighted, repeated))
         assert mine == pytest.approx(theirs, rel=1e-5)
@@ -208,13 +218,3 @@ def test_criteria_equal_scikit_learns_and_samples_follow_the_mixture(kind):
     covariance = ours.covariances_[0] if kind == "full" else np.eye(2) * ours.covariances_[0]
     assert points[labels == 0].mean(0) == pytest.approx(ours.means_[0], abs=0.05)
     assert np.cov(points[labels == 0].T) == pytest.approx(covariance, abs=0.07)
-
-
-def test_a_default_floor_that_blurs_the_data_is_reported_once():
-    model = oc.OnlineGaussianMixture(3)
-    with pytest.warns(UserWarning, match="above the variance of 2 of 2 columns") as heard:
-        [model.partial_fit([x]) for x in X[:60] / 1000]
-    assert [warning.filename for warning in heard] == [__file__]
-    with warnings.catch_warnings(action="error"):
-        model.fit(X)
-        model.set_params(variance_floor=0.5).fit(X / 1000)

@@ -21,8 +21,8 @@ ESTIMATORS = [
     oc.OnlineKMeans(3, random_state=0),
     oc.OnlineKMeans(3, memory=20, random_state=0),
     oc.OnlineKMeans(3, memory=70, half_life=40, random_state=0),
-    oc.OnlineGaussianMixture(3, memory=20, random_state=0),
-    oc.OnlineGaussianMixture(3, covariance_type="full", memory=20, half_life=90, random_state=0),
+    oc.OnlineGaussianMixture(3, memory=30, random_state=0),
+    oc.OnlineGaussianMixture(3, covariance_type="full", memory=30, half_life=90, random_state=0),
 ]
 each_estimator = pytest.mark.parametrize("estimator", ESTIMATORS, ids=str)
 

@@ -69,7 +69,7 @@ def test_a_needle_stays_above_the_floor_and_the_price_is_pointed_out():
     with pytest.warns(UserWarning, match="clipped above variance_floor"):
         assert not oc.compare("ftl", needle, loss).exact
     with pytest.warns(UserWarning, match="clipped above variance_floor"):
-        oc.OnlineGaussianMixture(covariance_type="full").fit(needle)
+        oc.OnlineGaussianMixture(covariance_type="full", variance_floor=1e-9).fit(needle)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from online_clustering.objectives import LOSS_NAMES, loss_named
 
 LEARNERS = {name: make() for name, make in NAMED.items()}
 LEARNERS |= {"refit": oc.RefitFTL(n_init=1, refit_growth=0.5)}
-LOSSES = [loss_named(name, 2) for name in LOSS_NAMES]
+LOSSES = [loss_named(name, 2, None if name == "kmeans" else 1e-3) for name in LOSS_NAMES]
 
 
 def refusal(name, loss, d):

@@ -51,6 +51,22 @@ def ratios(name):
     return {order: regret("ftl", name, order) / plain_regret(name, order) for order in ORDERS}
 
 
+@pytest.mark.parametrize("name", LOSSES)
+def test_it_keeps_up_with_the_plain_ftl_and_not_without_challengers(name, monkeypatch):
+    """The quick form of the three slow tests below."""
+    X, loss = points("sorted")[::3], LOSSES[name]
+    result = oc.compare({"plain": PLAIN[name]}, X, loss, seeds=2).after_opening()
+    best = result.to_frame().best_loss.iloc[-1]
+
+    def ratio():
+        paid = np.mean([oc.play("ftl", X, loss, seed=seed)[K:].sum() for seed in range(2)])
+        return (paid - best) / result.summary().regret["plain"]
+
+    assert 0 < ratio() <= LIMIT
+    monkeypatch.setattr(Search, "explore", lambda *_, **__: None)
+    assert ratio() > LIMIT
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", LOSSES)
 def test_the_fast_ftl_has_no_more_regret_than_the_plain_one(name):

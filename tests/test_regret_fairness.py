@@ -3,7 +3,6 @@
 import pickle
 import random
 import time
-import warnings
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,7 +11,6 @@ import pytest
 from numba.core.compiler_lock import global_compiler_lock
 from river import cluster
 from scipy.stats import norm
-from sklearn.datasets import load_breast_cancer, load_iris
 
 import online_clustering as oc
 
@@ -215,16 +213,6 @@ def test_a_learner_that_hardly_plays_is_pointed_out():
     assert caught[0].filename == __file__
     with pytest.warns(UserWarning, match="had no model"):
         oc.play(cluster.DenStream(), X, LOSS)
-
-
-def test_a_default_floor_above_most_variances_is_pointed_out():
-    table, loss = oc.read(load_breast_cancer().data), oc.MixtureLoss(2)
-    with pytest.warns(UserWarning, match="16,555.* 28 of 30 columns.*variance_floor.*scale"):
-        oc.play("ftl", table, loss, horizon=5)
-    with warnings.catch_warnings(action="error"):
-        oc.play("ftl", table, oc.MixtureLoss(2, variance_floor=1e-3), horizon=5)
-        for data in oc.read(table.points, scale="standard"), load_iris().data:
-            oc.play("ftl", data, loss, horizon=5)
 
 
 def test_no_underflow_is_an_error():

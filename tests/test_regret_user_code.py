@@ -141,11 +141,6 @@ def test_a_random_adversary_follows_the_seed():
     assert a == b != c
 
 
-def test_an_outlier_that_swells_the_default_floor_is_pointed_out():
-    with pytest.warns(UserWarning, match="variance_floor"):
-        oc.play("ftl", np.vstack([X, [[1e3, 1e3]]]), oc.MixtureLoss(2))
-
-
 def test_an_adversary_must_stay_in_its_box():
     adversary = Mirror()
     adversary.box = ([0.0], [0.5])

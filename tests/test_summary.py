@@ -68,7 +68,7 @@ def test_the_kernel_merges_as_plain_ward_does_within_each_cell(seed):
         groups = [group for group in groups if group not in (a, b)] + [a + b]
     bounds = labels.searchsorted(labels), labels.searchsorted(labels, "right")
     atoms = clumps.Clumps(W.copy(), counts.copy(), np.zeros((30, 9)))
-    clumps.merge(atoms, W.T.copy(), *bounds, 20)
+    clumps.merge(atoms, W.T.copy(), np.ones(3), *bounds, 20)
     assert np.count_nonzero(atoms.counts) == len(groups)
     for rows in groups:
         (head,) = [i for i in rows if atoms.counts[i]]

@@ -6,24 +6,21 @@ from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import issparse
 from sklearn.base import (
     ClassNamePrefixFeaturesOutMixin,
     ClusterMixin,
     DensityMixin,
     TransformerMixin,
 )
-from sklearn.utils.validation import check_random_state
+from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from ._compiled import hartigan, spectra
+from ._engine.families import MixtureFamily
 from ._estimating import released
 from ._estimating.base import Online, checked_weights
 from ._estimating.run import Settings
-from ._plumbing.checks import Floats, InputError, Ints, whole
+from ._plumbing.checks import Floats, Ints, whole
 from .models import Mixture
-from .objectives import DEFAULT_FLOOR, blurring
-
-FLOOR_ROWS = 30  # fewer say little of a column's variance
 
 released.stand_in(Online)
 
@@ -114,7 +111,8 @@ class OnlineGaussianMixture(DensityMixin, Online):
     covariance_type
         "diag", "spherical" or "full".
     variance_floor
-        No variance falls below it. You are warned if the default, for standardised data, blurs.
+        No variance falls below it. A number, or one for each column. None finds one for each column
+        as the rows come, from its robust spread, so that units do not matter.
     memory
         Keep at most this many weighted points, by merging near ones. None keeps every row.
     half_life
@@ -136,7 +134,7 @@ class OnlineGaussianMixture(DensityMixin, Online):
         n_components: int = 1,
         *,
         covariance_type: str = "diag",
-        variance_floor: float = DEFAULT_FLOOR,
+        variance_floor: Any = None,
         memory: int | None = None,
         half_life: float | None = None,
         random_state: Any = None,
@@ -149,19 +147,26 @@ class OnlineGaussianMixture(DensityMixin, Online):
         self.random_state = random_state
 
     def _settings(self) -> Settings:
-        limits = self.memory, self.half_life
-        return Settings(self.n_components, *limits, str(self.covariance_type), self.variance_floor)
+        floor = self.variance_floor
+        floor = tuple(floor) if isinstance(floor, list | np.ndarray) else floor
+        return Settings(
+            self.n_components, self.memory, self.half_life, str(self.covariance_type), floor
+        )
 
     def _note(self, X: Floats) -> None:
-        variances, _ = self._mixture.spectrum
-        if self._mixture.is_full and not all(spectra.resolves(v[0], v[-1]) for v in variances):
-            warnings.warn(spectra.UNRESOLVED, stacklevel=4)
-        atoms = self._run.tracker.atoms
-        if (
-            self.variance_floor == DEFAULT_FLOOR
-            and atoms.rounds - len(X) < FLOOR_ROWS <= atoms.rounds
-        ) and (cause := blurring(atoms.points, DEFAULT_FLOOR)):
-            warnings.warn(f"{cause}: set variance_floor, or scale the columns.", stacklevel=3)
+        if self._mixture.is_full:
+            floors = np.full(self.n_features_in_, self.variance_floor_)
+            shares = np.linalg.eigvalsh(spectra.relative(self.covariances_, floors))
+            if not all(spectra.resolves(share[0], share[-1]) for share in shares):
+                warnings.warn(spectra.UNRESOLVED, stacklevel=4)
+
+    @property
+    def variance_floor_(self) -> Any:
+        """The floor in use: a number if one was given or the mixture is spherical, else (d,)."""
+        check_is_fitted(self)
+        family = cast(MixtureFamily, self._run.tracker.family)
+        floors = family.rules.floors
+        return floors.item(0) if family.is_even or family.rules.spherical else floors.copy()
 
     @property
     def _mixture(self) -> Mixture:
@@ -197,9 +202,7 @@ class OnlineGaussianMixture(DensityMixin, Online):
         return self.fit(X, sample_weight=sample_weight).predict(X)
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """Each row's chance of coming from each component. `X` must be dense."""
-        if issparse(X):  # scikit-learn's checks take whatever accepts it for a classifier
-            raise InputError("predict_proba takes no sparse input: pass X.toarray()")
+        """The chance that each row of `X` comes from each component."""
         return self._mixture.responsibilities(self._points(X))
 
     def score_samples(self, X: ArrayLike) -> Floats:
@@ -229,8 +232,10 @@ class OnlineGaussianMixture(DensityMixin, Online):
         mixture = self._mixture
         rng = check_random_state(self.random_state)
         labels = rng.choice(len(self.weights_), whole("n_samples", n_samples), p=self.weights_)
-        variances, axes = mixture.spectrum
-        noise = rng.standard_normal(self.means_[labels].shape) * np.sqrt(variances[labels])
-        for j, turn in enumerate([] if axes is None else axes):
-            noise[labels == j] @= turn.T
+        noise = rng.standard_normal(self.means_[labels].shape)
+        for j, variances in enumerate(mixture.variances):
+            if mixture.is_full:
+                noise[labels == j] @= np.linalg.cholesky(variances).T
+            else:
+                noise[labels == j] *= np.sqrt(variances)
         return self.means_[labels] + noise, labels

@@ -7,7 +7,7 @@ the same. The base classes say all that the game asks of a loss, a source of poi
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,17 +32,19 @@ class Loss(ABC):
     has_priors: ClassVar[bool] = False  # whether `family` heeds `prior_mass`
     k: int
 
-    def on(self, box: Box, default_floor: float | None = None) -> Self:
+    def on(self, box: Box, source: "Source | None" = None) -> Self:
         """The loss with every setting that depends on the data filled in."""
         return self
-
-    def doubts(self, source: "Source", horizon: int) -> list[str]:
-        """Warnings about the settings that `on` would fill in for this source."""
-        return []
 
     def resolves(self, box: Box) -> bool:
         """Whether floating point can hold every model of the family on this box."""
         return True
+
+    def settings(self) -> dict[str, Any]:
+        """As a saved result holds them."""
+        return {"name": self.name} | {
+            name: np.asarray(v).tolist() for name, v in vars(self).items()
+        }
 
     def describe(self) -> str:
         return self.title

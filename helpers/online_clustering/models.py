@@ -188,17 +188,16 @@ class Mixture(Clustering):
         return self.variances.ndim > self.means.ndim
 
     @cached_property
-    def spectrum(self) -> tuple[Floats, Floats | None]:
-        """The variances along each component's own axes, and those axes if they are turned."""
-        if not self.is_full:
-            return self.variances, None
-        size = abs(self.variances).max(axis=(-2, -1), keepdims=True)
-        if not (abs(self.variances - self.variances.mT) <= 1e-6 * size).all():
-            raise InputError("covariances must be finite and symmetric")
-        variances, axes = np.linalg.eigh(self.variances)
-        if not variances.min() > 0:
-            raise InputError("covariances must have no eigenvalue below variance_floor, or at 0")
-        return variances, axes
+    def _whitening(self) -> tuple[Floats, Floats]:
+        """For full covariances: matrices that whiten deviations, and the log determinants."""
+        own = self.variances.diagonal(0, -2, -1)
+        if np.isfinite(self.variances).all() and own.min() > 0:
+            correlations = spectra.relative(self.variances, own)  # or units could cost all digits
+            variances, axes = np.linalg.eigh(correlations)
+            if variances.min() > 0 and abs(correlations - correlations.mT).max() <= 1e-6:
+                whitening = axes / np.sqrt(variances)[..., None, :] / np.sqrt(own)[..., None]
+                return whitening, (np.log(variances) + np.log(own)).sum(-1)
+        raise InputError("covariances must be finite and symmetric, with every eigenvalue above 0")
 
     def outlines(self, plane: Floats | None = None) -> list[Floats]:
         plane = np.eye(2, self.means.shape[1])[: self.means.shape[1]] if plane is None else plane
@@ -206,16 +205,17 @@ class Mixture(Clustering):
 
     def log_densities(self, X: ArrayLike) -> Floats:
         """(n, k): the log of each component's weight times its density, for each row of `X`."""
-        d, (variances, axes) = self.means.shape[-1], self.spectrum
+        d = self.means.shape[-1]
+        log_volume = self._whitening[1] if self.is_full else np.log(self.variances).sum(-1)
         with np.errstate(divide="ignore"):  # a component may have no weight
-            log_peak = (np.log(self.weights) - (np.log(variances) + LOG_2PI).sum(-1) / 2).ravel()
-        X = _rows(X, d)
-        means = self.means.reshape(-1, d)
-        variances = variances.reshape(-1, d)
-        if axes is None:
-            scores = em.log_densities(X, means.copy(), 1 / variances, log_peak)
+            log_peak = (np.log(self.weights) - (log_volume + d * LOG_2PI) / 2).ravel()
+        X, means = _rows(X, d), self.means.reshape(-1, d)
+        if self.is_full:
+            scores = (
+                log_peak - spectra.distances(X, means, self._whitening[0].reshape(-1, d, d)) / 2
+            )
         else:
-            scores = log_peak - spectra.distances(X, means, variances, axes.reshape(-1, d, d)) / 2
+            scores = em.log_densities(X, means.copy(), 1 / self.variances.reshape(-1, d), log_peak)
         return scores.reshape(-1, *self.weights.shape)
 
     def labels(self, X: ArrayLike) -> Ints:

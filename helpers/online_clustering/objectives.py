@@ -1,6 +1,5 @@
 """The losses. Each names a family of models, its opening move, and what counts as a member."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
@@ -10,6 +9,7 @@ import numpy as np
 from ._compiled import spectra
 from ._compiled.em import Rules
 from ._engine.families import Family, KMeansFamily, MixtureFamily
+from ._engine.floors import floors_of, spreads
 from ._plumbing.checks import (
     MAX_MAGNITUDE,
     Floats,
@@ -19,15 +19,13 @@ from ._plumbing.checks import (
     positive,
     whole,
 )
-from .game import Loss, Source
-from .models import Box, Centres, Clustering, Lottery, Mixture, Model, as_box
+from .game import DEFAULT_HORIZON, Loss, Source
+from .models import Box, Centres, Clustering, Lottery, Mixture, Model
 
 MAX_K = 1_000
-DEFAULT_FLOOR = 1e-3  # times the square of the box's longest side
 COVARIANCES = ["spherical", "diagonal", "full"]
 MAX_FULL_COLUMNS = 128  # a round takes d^3 steps
-BLURRED = 0.25  # warn if the default floor is above the variance of this share of the columns
-CURE = "set variance_floor (--variance-floor), or scale the columns (--scale standard)"
+FLOOR_ROWS = 100_000  # the first so many set the default floor
 
 C = TypeVar("C", bound=Clustering)
 
@@ -45,16 +43,6 @@ def _members(model: object, kind: type[C], k: int, d: int) -> C:
     if not abs(members.locations).max() <= 10 * MAX_MAGNITUDE:
         raise InputError("its centres hold NaN or infinity, or numbers too large to square")
     return members
-
-
-def blurring(sample: Floats, floor: float) -> str:
-    """What a default floor does to these points, if it blurs them."""
-    variances = sample.var(axis=0)[np.ptp(sample, axis=0) > 0]
-    count = (variances < floor).sum()
-    if not count or count < BLURRED * len(variances):
-        return ""
-    cause = f"The default variance floor, {floor:,.5g}, is above the variance of {count}"
-    return f"{cause} of {sample.shape[1]} columns, which then count for little"
 
 
 @dataclass(frozen=True)
@@ -87,7 +75,7 @@ class KMeansLoss(Loss):
         return KMeansFamily(self.k, box.lower - box.origin)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class MixtureLoss(Loss):
     """The negative log density, in nats, of a mixture of at most `k` Gaussians.
 
@@ -98,8 +86,9 @@ class MixtureLoss(Loss):
     covariance
         "spherical", "diagonal", or "full" on up to 128 columns.
     variance_floor
-        No variance, in any direction, may be below it, for the learner or the comparator. Left at
-        None, it is the named stream's own, or else 1e-3 x (the box's longest side)^2.
+        No variance, in any direction, may be below it, for the learner or the comparator. It is a
+        number, or an array with one for each column. Left at None, it is the named stream's own,
+        or else 1e-3 x the square of each column's robust spread, so that units do not matter.
 
     Examples
     --------
@@ -110,7 +99,7 @@ class MixtureLoss(Loss):
 
     k: int
     covariance: str = "diagonal"
-    variance_floor: float | None = None
+    variance_floor: Any = None
 
     name, title, unit, has_priors = "mixture", "mixtures", "nats", True
 
@@ -118,11 +107,20 @@ class MixtureLoss(Loss):
         object.__setattr__(self, "k", whole("k", self.k, most=MAX_K))
         object.__setattr__(self, "covariance", one_of("covariance", self.covariance, COVARIANCES))
         if self.variance_floor is not None:
-            floor = positive("variance_floor", self.variance_floor)
-            object.__setattr__(self, "variance_floor", floor)
+            is_many = np.ndim(self.variance_floor) == 1 and self.covariance != "spherical"
+            given = self.variance_floor if is_many else [self.variance_floor]
+            floors = np.array([positive("variance_floor", floor) for floor in given])
+            floors.setflags(write=False)
+            object.__setattr__(self, "variance_floor", floors if is_many else floors.item())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, MixtureLoss) and self.settings() == other.settings()
+
+    def __hash__(self) -> int:
+        return hash(repr(self.settings()))
 
     @property
-    def floor(self) -> float:
+    def floor(self) -> Any:
         assert self.variance_floor is not None, "a Game sets the floor"
         return self.variance_floor
 
@@ -133,40 +131,50 @@ class MixtureLoss(Loss):
                 "use diagonal ones, or the first principal components"
             )
 
-    def on(self, box: Box, default_floor: float | None = None) -> Self:
+    def on(self, box: Box, source: Source | None = None) -> Self:
         self.check_columns(len(box.sides))
-        longest = float(box.sides.max()) or 1.0
-        floor = self.variance_floor or default_floor or max(DEFAULT_FLOOR * longest**2, 1e-300)
-        if not max(1e-100 * longest**2, 1e-300) <= floor <= MAX_MAGNITUDE**2 * 1e10:
+        floor = self.variance_floor
+        if floor is None:
+            floor = (source and source.variance_floor) or self._default_floor(box, source)
+        loss = replace(self, variance_floor=floor)
+        is_in_scale = (1e-100 * box.sides**2 <= (floors := loss.floors(box))) & (floors >= 1e-300)
+        if not (is_in_scale.all() and floors.max() <= MAX_MAGNITUDE**2 * 1e10):
             raise InputError(
-                f"variance_floor = {floor:g} is out of all scale with data that spans {longest:g}"
+                f"variance_floor = {floors[is_in_scale.argmin()]:g} is out of all scale with data "
+                f"that spans {box.sides.max():g}"
             )
-        return replace(self, variance_floor=floor)
+        return loss
+
+    def _default_floor(self, box: Box, source: Source | None) -> Any:
+        sides, is_spherical = box.sides, self.covariance == "spherical"
+        if source and not source.is_adaptive:
+            found = spreads(
+                source.supply(min(source.max_horizon or DEFAULT_HORIZON, FLOOR_ROWS), 0).points
+            )
+            floors = floors_of(np.where(found > 0, found, sides), sides, is_spherical)
+            return floors.item(0) if is_spherical or len(floors) == 1 else floors
+        floors = floors_of(sides, sides, is_spherical)  # there are no points to go by
+        return floors if np.ptp(floors) else floors.item(0)
+
+    def floors(self, box: Box) -> Floats:
+        """One for each column."""
+        d = len(box.sides)
+        if np.shape(self.floor) not in ((), (d,)):
+            raise InputError(f"variance_floor has {len(self.floor)} numbers, for {d} columns")
+        return np.full(d, self.floor)
 
     def resolves(self, box: Box) -> bool:
-        widest = float(box.sides @ box.sides) / 4  # the greatest variance of any points in it
-        return self.covariance != "full" or spectra.resolves(self.floor, widest)
-
-    def doubts(self, source: Source, horizon: int) -> list[str]:
-        if not self.on(box := as_box(source.box), source.variance_floor).resolves(box):
-            return [spectra.UNRESOLVED]
-        if self.variance_floor or source.variance_floor or source.is_adaptive:
-            return []
-        rounds = max(horizon, min(source.max_horizon or 0, 100_000))  # a few would mislead
-        points = source.supply(rounds, 0).points
-        sample, floor = points[:: 1 + len(points) // 1000], self.on(box).floor
-        low, high = np.quantile(sample, [0.1, 0.9], axis=0, method="nearest")
-        if 0 < 10 * (high - low).max() < box.sides.max():
-            cause = "Far outliers or a wide box have swollen the default variance floor"
-            return [f"{cause} to {floor:.3g}, which will blur the clusters: {CURE}."]
-        return [f"{cause}: {CURE}."] if (cause := blurring(sample, floor)) else []
+        widest = float((box.sides**2 / self.floor).sum()) / 4  # the greatest variance of any points
+        return self.covariance != "full" or spectra.resolves(1, widest)
 
     def describe(self) -> str:
-        return f"{self.covariance} mixture, variance floor {self.floor:g}"
+        low, high = np.min(self.floor), np.max(self.floor)
+        floor = f"{low:g}" if low == high else f"{low:.3g} to {high:.3g}, by column"
+        return f"{self.covariance} mixture, variance floor {floor}"
 
     def opening(self, box: Box) -> Box:
         # No thinner than the floor allows a Gaussian to be, so that constant columns stay finite.
-        sides = np.maximum(box.sides, math.sqrt(2 * math.pi * self.floor))
+        sides = np.maximum(box.sides, np.sqrt(2 * np.pi * self.floor))
         # The second term survives where an offset would swallow the first.
         return Box(box.lower, box.lower + np.maximum(sides, np.spacing(abs(box.lower))))
 
@@ -180,11 +188,13 @@ class MixtureLoss(Loss):
             raise InputError("its variances hold NaN or infinity")
         if mixture.is_full and self.covariance != "full":
             raise InputError(f"it has full covariances, but the loss is {self.covariance}")
-        variances, _ = mixture.spectrum
-        if variances.min() < self.floor * (1 - 1e-6):
-            raise InputError(
-                f"a variance of {variances.min():g} is below variance_floor = {self.floor:g}"
-            )
+        variances, floors = mixture.variances, np.full(d, self.floor)
+        shares = variances / floors
+        if mixture.is_full:
+            mixture.log_densities(np.zeros(d))  # refuses what is no covariance
+            shares = np.linalg.eigvalsh(spectra.relative(variances, floors))
+        if shares.min() < 1 - 1e-6:
+            raise InputError(f"a variance is below variance_floor, at {shares.min():g} times it")
         if self.covariance == "spherical" and d > 1 and (variances != variances[..., :1]).any():
             raise InputError("under a spherical loss each component has a single variance")
         return model
@@ -192,9 +202,9 @@ class MixtureLoss(Loss):
     def nearest(self, weights: Floats, means: Floats, moments: Floats) -> Mixture:
         """The likeliest legal mixture for components with these central second moments."""
         if self.covariance == "full":
-            variances, axes = np.linalg.eigh(moments)
-            variances = spectra.clipped(variances, self.floor)
-            return Mixture(weights, means, spectra.matrices(variances, axes))
+            return Mixture(
+                weights, means, spectra.clipped(moments, np.full(means.shape[-1], self.floor))
+            )
         if self.covariance == "spherical":
             moments = moments.reshape(len(weights), -1).mean(axis=1)
         return Mixture(weights, means, np.maximum(moments, self.floor))
@@ -205,14 +215,14 @@ class MixtureLoss(Loss):
 
     def family(self, box: Box, prior_mass: float = 0.0) -> Family:
         is_spherical = self.covariance == "spherical"
-        rules = Rules(self.floor, is_spherical, float(prior_mass), self.prior_variances(box))
-        return MixtureFamily(self.k, rules, self.covariance == "full")
+        rules = Rules(self.floors(box), is_spherical, float(prior_mass), self.prior_variances(box))
+        return MixtureFamily(self.k, rules, self.covariance == "full", not np.ndim(self.floor))
 
 
 LOSS_NAMES = ["kmeans", *COVARIANCES]
 
 
-def loss_named(name: str, k: int, variance_floor: float | None = None) -> Loss:
+def loss_named(name: str, k: int, variance_floor: Any = None) -> Loss:
     """The loss that the command line and the menus call `name`."""
     if (name := one_of("loss", name.replace("-", ""), LOSS_NAMES)) != "kmeans":
         return MixtureLoss(k, name, variance_floor)

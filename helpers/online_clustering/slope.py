@@ -75,11 +75,11 @@ def predicted_slope(data: Any, loss: Loss) -> float:
     rng = np.random.default_rng(0)
     X, loss = _sample(data, loss, rng)
     X -= np.median(X, axis=0)
-    scale = float(abs(X).max()) or 1.0
     if isinstance(loss, MixtureLoss):
-        scale = max(scale, math.sqrt(loss.floor))
-        loss = replace(loss, variance_floor=loss.floor / scale**2)
-    X /= scale
+        X /= np.sqrt(loss.floor)
+        loss = replace(loss, variance_floor=1.0)
+    else:
+        X /= (scale := float(abs(X).max()) or 1.0)
     with same_arithmetic():
         few = X[:DEFAULT_HORIZON]
         best = _descend(few, _leader(few, loss), loss)

@@ -42,14 +42,15 @@ def distance(x: Floats, y: Floats) -> float:
 
 
 @lean_kernel
-def distances(columns: Floats, start: int, x: Floats, out: Floats) -> None:
-    """Squared, from x to points of a (d, n) array, along which vector instructions run."""
+def distances(columns: Floats, start: int, x: Floats, metric: Floats, out: Floats) -> None:
+    """Squared, from x to points of a (d, n) array, along which vector instructions run. Column c
+    weighs metric[c]."""
     for j in range(len(out)):
         out[j] = 0.0
     for c in range(len(x)):
-        column, own = columns[c][start:], x[c]
+        column, own, weight = columns[c][start:], x[c], metric[c]
         for j in range(len(out)):
-            out[j] += (column[j] - own) ** 2
+            out[j] += (column[j] - own) ** 2 * weight
 
 
 @lean_kernel
@@ -78,21 +79,24 @@ def join(atoms: Clumps, i: int, other: int) -> None:
 
 @lean_kernel
 def _offer(
-    atoms: Clumps, columns: Floats, i: int, start: int, stop: int, scratch: Floats
+    atoms: Clumps, columns: Floats, metric: Floats, i: int, start: int, stop: int, scratch: Floats
 ) -> tuple[float, int, int]:
     """The cost of merging atom i with its cheapest partner from `start` to `stop`, and the two."""
     costs = scratch[: stop - start]
-    distances(columns, start, atoms.points[i], costs)
+    distances(columns, start, atoms.points[i], metric, costs)
     weight, others = atoms.counts[i], atoms.counts[start:stop]
     for j in range(len(costs)):
-        costs[j] = costs[j] * (others[j] / (weight + others[j])) if others[j] else np.inf
+        # The same to the last bit from either side, so that rounding does not choose the heir.
+        costs[j] = costs[j] / (1 / weight + 1 / others[j]) if others[j] else np.inf
     costs[i - start] = np.inf
     cost, partner = least(costs)
-    return weight * cost, i, start + partner
+    return cost, i, start + partner
 
 
 @kernel
-def merge(atoms: Clumps, columns: Floats, starts: Ints, stops: Ints, merges: int) -> float:
+def merge(
+    atoms: Clumps, columns: Floats, metric: Floats, starts: Ints, stops: Ints, merges: int
+) -> float:
     """Make so many merges, cheapest first by Ward's cost: what one adds to the squared deviations.
 
     Atom i may merge with those from starts[i] to stops[i], and one that is gone has no weight.
@@ -101,7 +105,7 @@ def merge(atoms: Clumps, columns: Floats, starts: Ints, stops: Ints, merges: int
     points, counts, _ = atoms
     n = len(counts)
     scratch = np.empty(n)
-    offers = [_offer(atoms, columns, i, starts[i], stops[i], scratch) for i in range(n)]
+    offers = [_offer(atoms, columns, metric, i, starts[i], stops[i], scratch) for i in range(n)]
     heapq.heapify(offers)  # a merge never makes another cheaper, so offers are renewed lazily
     offered = np.zeros(n, np.int64)  # the merges that had been made when an atom last offered ...
     changed = np.zeros(n, np.int64)  # ... and changed
@@ -112,12 +116,13 @@ def merge(atoms: Clumps, columns: Floats, starts: Ints, stops: Ints, merges: int
             continue
         if changed[j] <= offered[i]:
             done += 1
-            bridged = distance(points[i], points[j])
+            distances(columns, j, points[i], metric, scratch[:1])
+            bridged = scratch[0]
             join(atoms, i, j)
             for c in range(len(columns)):
                 columns[c, i] = points[i, c]
             counts[j] = 0.0
             changed[i] = changed[j] = done
-        heapq.heappush(offers, _offer(atoms, columns, i, starts[i], stops[i], scratch))
+        heapq.heappush(offers, _offer(atoms, columns, metric, i, starts[i], stops[i], scratch))
         offered[i] = done
     return bridged

@@ -1,7 +1,7 @@
 """Mixture kernels: fits that take in points one by one and improve by EM steps.
 
 Shapes: m fits, k components, d columns, n atoms, and q = d second moments, or d^2 if they are full.
-Losses and costs leave out (d / 2) ln(2 pi floor) a point, the least possible, so none is negative.
+Losses and costs leave out ln(2 pi floor) / 2 a value, the least possible, so none is negative.
 """
 
 import math
@@ -26,7 +26,7 @@ Fitted = tuple[float, float]  # the log of the variances' product over the floor
 
 
 class Rules(NamedTuple):
-    floor: float
+    floors: Floats  # (d,) all the same if spherical
     spherical: bool
     prior_mass: float  # phantom points in each component ...
     prior_variances: Floats  # (d,) ... and their variance about its mean
@@ -154,10 +154,10 @@ def _fit_columns(scatter: Floats, mass: float, rules: Rules, precisions: Floats)
     log_volume, volume, misfit = 0.0, 1.0, 0.0
     for c in range(d):
         own = max(scatter[c], 0.0) + rules.prior_mass * rules.prior_variances[c]
-        precisions[c] = 1 / max((pooled if rules.spherical else own) * scale, rules.floor)
+        precisions[c] = 1 / max((pooled if rules.spherical else own) * scale, rules.floors[c])
         misfit += own * precisions[c]
     for c in range(d):  # one logarithm serves many columns
-        volume *= rules.floor * precisions[c]
+        volume *= rules.floors[c] * precisions[c]
         if volume < 1 / SAFE or c == d - 1:
             log_volume, volume = log_volume - math.log(volume), 1.0
     return log_volume, misfit
@@ -167,19 +167,21 @@ def _fit_columns(scatter: Floats, mass: float, rules: Rules, precisions: Floats)
 def _fit_axes(
     scatter: Floats, mass: float, rules: Rules, precisions: Floats, axes: Floats
 ) -> Fitted:
-    """With eigenvalues clipped as in `spectra.clipped`."""
+    """As in `spectra.clipped`."""
     d, scale = len(axes), 1 / mass if mass > 0 else 0.0
-    moments = scatter.copy().reshape(d, d)
-    for c in range(d):
-        moments[c, c] += rules.prior_mass * rules.prior_variances[c]
+    moments, units = scatter.copy().reshape(d, d), np.sqrt(rules.floors)
+    for a in range(d):
+        moments[a, a] += rules.prior_mass * rules.prior_variances[a]
+        for c in range(d):
+            moments[a, c] /= units[a] * units[c]
     spreads, columns = np.linalg.eigh(moments)
-    least, log_volume, misfit = rules.floor + ROUNDING * spreads[-1] * scale, 0.0, 0.0
+    least, log_volume, misfit = 1 + ROUNDING * spreads[-1] * scale, 0.0, 0.0
     for a in range(d):
         variance = max(spreads[a] * scale, least)
-        log_volume += math.log(variance / rules.floor)
+        log_volume += math.log(variance)
         misfit += spreads[a] / variance
         for c in range(d):
-            axes[a, c] = columns[c, a] / math.sqrt(variance)
+            axes[a, c] = columns[c, a] / math.sqrt(variance) / units[c]
     np.dot(axes.T, axes, precisions.reshape(d, d))
     return log_volume, misfit
 
@@ -342,7 +344,7 @@ def _price(
     pool: Fits, m: int, j: int, x: Floats, own: Floats, weight: float, rules: Rules
 ) -> float:
     """What `_add` would change component j's energy by."""
-    d, floor, prior = len(x), rules.floor, rules.prior_mass
+    d, floors, prior = len(x), rules.floors, rules.prior_mass
     before = pool.mass[m, j]
     after = _plus(before, weight)
     if after + prior == 0:
@@ -356,25 +358,25 @@ def _price(
             moment += scatter[c] + pull * (x[c] - means[c]) ** 2 + weight * own[c]
             moment += prior * rules.prior_variances[c]
         variance = max(moment, 0.0) * scale / d
-        misfit = d * min(variance, floor)
-        log_growth = d * math.log(max(variance, floor) * precisions[0])
+        misfit = d * min(variance / floors[0], 1.0)
+        log_growth = d * math.log(max(variance, floors[0]) * precisions[0])
     else:
         for c in range(d):
             moment = max(scatter[c] + pull * (x[c] - means[c]) ** 2 + weight * own[c], 0.0)
             variance = (moment + prior * rules.prior_variances[c]) * scale
-            misfit += min(variance, floor)
-            growth *= max(variance, floor) * precisions[c]
+            misfit += min(variance / floors[c], 1.0)
+            growth *= max(variance, floors[c]) * precisions[c]
         log_growth = math.log(growth)
         if not abs(log_growth) < 2 * math.log(SAFE):  # the product has left the range of floats
             log_growth = 0.0
             for c in range(d):
                 moment = max(scatter[c] + pull * (x[c] - means[c]) ** 2 + weight * own[c], 0.0)
                 variance = (moment + prior * rules.prior_variances[c]) * scale
-                log_growth += math.log(max(variance, floor) * precisions[c])
+                log_growth += math.log(max(variance, floors[c]) * precisions[c])
     # An empty component has its variances at the floor.
     log_height = pool.log_peak[m, j] - math.log(before + prior) if before + prior else 0.0
     log_peak = log_height + math.log(mass) - log_growth / 2
-    return mass * (misfit / floor / 2 - log_peak) - pool.energy[m, j]
+    return mass * (misfit / 2 - log_peak) - pool.energy[m, j]
 
 
 @kernel

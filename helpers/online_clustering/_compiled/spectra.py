@@ -18,9 +18,18 @@ def resolves(least: float, greatest: float) -> bool:
     return bool(ROUNDING * greatest < 1e-3 * least)
 
 
-def clipped(variances: Floats, floor: float) -> Floats:
-    """Of all covariances with no eigenvalue below the floor, this one makes a sample likeliest."""
-    return np.maximum(variances, floor + ROUNDING * variances[..., -1:])
+def relative(matrices: Floats, variances: Floats) -> Floats:
+    """In units of these variances of the columns, (..., d)."""
+    units = np.sqrt(variances)
+    return matrices / units[..., None] / units[..., None, :]
+
+
+def clipped(moments: Floats, floors: Floats) -> Floats:
+    """Of all covariances that are nowhere narrower than the floors, the likeliest for a sample."""
+    variances, axes = np.linalg.eigh(relative(moments, floors))
+    return matrices(
+        np.maximum(variances, 1 + ROUNDING * variances[..., -1:]), np.sqrt(floors)[:, None] * axes
+    )
 
 
 def matrices(variances: Floats, axes: Floats) -> Floats:
@@ -28,9 +37,9 @@ def matrices(variances: Floats, axes: Floats) -> Floats:
     return (product + product.mT) / 2
 
 
-def distances(X: Floats, means: Floats, variances: Floats, axes: Floats) -> Floats:
+def distances(X: Floats, means: Floats, whitening: Floats) -> Floats:
     """(n, k): squared Mahalanobis distances, a component at a time to spare memory."""
-    out, whitening = np.empty((len(means), len(X))), axes / np.sqrt(variances)[:, None]
+    out = np.empty((len(means), len(X)))
     for j, mean in enumerate(means):
         z = (X - mean) @ whitening[j]
         np.einsum("ic,ic->i", z, z, out=out[j])

@@ -40,6 +40,7 @@ FIELDS = [
     "half_life",
     "half_lives",  # since the weights were scaled back
     "faded",  # rounds that no longer count
+    "floor_due",  # the round from which the variance floor is to be found anew
     "doublings",  # of the time between two searches
     "reach",  # the squared distance within which a point joins an atom ...
     "wanted",  # ... which adapts until this share of the points does not,
@@ -60,7 +61,8 @@ class Desk(NamedTuple):
     # A directory of the atoms that a point may join, sorted by the anchor's clusters:
     order: Ints  # the atoms,
     columns: Floats  # their places as (d, n),
-    bounds: Ints  # and where each cluster starts
+    bounds: Ints  # where each cluster starts,
+    metric: Floats  # and each column's weight in a squared distance
 
 
 @lean_kernel
@@ -91,7 +93,7 @@ def _home(points: Floats, n: int, x: Floats, cluster: int, desk: Desk) -> int:
         return n
     start, stop = desk.bounds[cluster], desk.bounds[cluster + 1]
     gaps = desk.scratch[: stop - start]
-    distances(desk.columns, start, x, gaps)
+    distances(desk.columns, start, x, desk.metric, gaps)
     gap, place = least(gaps)
     is_new = gap > ledger.reach
     ledger.reach *= 1 + ledger.agility * (is_new - ledger.wanted)

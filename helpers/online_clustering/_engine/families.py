@@ -106,6 +106,10 @@ class Family(ABC, Generic[P]):
         """The pool on atoms that have grown from its atoms `rows`, or have new weights."""
         return joined(*(self.resume(pool, m, atoms) for m in range(len(pool.cost))))
 
+    def even(self, X: Floats) -> Floats:
+        """Points in units in which distances weigh the columns fairly."""
+        return X
+
     def is_solvable(self, n: int) -> bool:
         """Whether the tracker is sure to hold the very best solution on n atoms."""
         return self.k == 1
@@ -237,20 +241,27 @@ class MixtureFamily(Family[em.Fits]):
 
     rules: em.Rules
 
-    def __init__(self, k: int, rules: em.Rules, is_full: bool) -> None:
+    def __init__(self, k: int, rules: em.Rules, is_full: bool, is_even: bool) -> None:
         self.k = k
         self.rules = rules
         self.d = len(rules.prior_variances)
         self.is_full = is_full
+        self.is_even = is_even  # whether the columns share their units, and so one floor
         self.moments = self.d**2 if is_full else self.d
         self.stride = min(1 + CALL_WORK // (self.d**3 if is_full else k * self.d), MAX_STRIDE)
         self.most_room = POOL_WORK // self.d**3 if is_full else math.inf
-        self.least_loss = self.d / 2 * math.log(2 * math.pi * rules.floor)
+        self.least_loss = float(np.log(2 * math.pi * rules.floors).sum() / 2)
         if self.d < LEAST_COLUMNS:  # steps are cheap, and a regret of tens of nats shows every one
             self.thorough = self.thorough._replace(tolerance=0.001)
             self.restart_budget = 5e8
             self.useful = 6
             self.patience = 25.0
+
+    def with_floors(self, floors: Floats) -> Self:
+        return type(self)(self.k, self.rules._replace(floors=floors), self.is_full, is_even=False)
+
+    def even(self, X: Floats) -> Floats:
+        return X if self.is_even else X / np.sqrt(self.rules.floors)
 
     def start(self, atoms: Atoms, labels: Ints) -> em.Fits:
         k, d = self.k, self.d
@@ -321,11 +332,14 @@ class MixtureFamily(Family[em.Fits]):
     def model(self, pool: em.Fits, members: int | Ints, origin: Floats | float) -> Mixture:
         mass = pool.mass[members] + self.rules.prior_mass
         if self.is_full:
-            axes = pool.axes[members]
+            units = np.sqrt(self.rules.floors)
+            axes = pool.axes[members] * units
             variances = 1 / np.vecdot(axes, axes)
-            variances = spectra.matrices(variances, (axes * np.sqrt(variances)[..., None]).mT)
+            variances = spectra.matrices(
+                variances, (axes * np.sqrt(variances)[..., None] * units).mT
+            )
         else:
-            variances = np.maximum(1 / pool.precisions[members], self.rules.floor)
+            variances = np.maximum(1 / pool.precisions[members], self.rules.floors)
         return Mixture(
             mass / mass.sum(-1, keepdims=True), pool.centres[members] + origin, variances
         )

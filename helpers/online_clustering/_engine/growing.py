@@ -96,15 +96,15 @@ class GrowingTracker(Tracker):
                 self.challenge(self._with_core())
         self._select(joined(widened(self.pool, 0), earlier), room, unit)
 
-    def chase(self) -> None:
+    def chase(self, more: int) -> None:
         """Under stress no member is dropped, and only a clear new leader joins. A near copy of a
         member would double its odds."""
         if self._room <= 0:
-            super().chase()
+            super().chase(more)
             return
         size = len(self.pool.cost)
         with self._collecting(size=1):
-            super().chase()
+            super().chase(more)
         bar = self.pool.cost[:size].min() * (1 - ALIKE * self.family.k / self.atoms.rounds)
         if self.pool.cost.min() >= bar:
             self.pool = rows_of(self.pool, np.arange(size))
@@ -132,7 +132,8 @@ class GrowingTracker(Tracker):
         points, leader, k = self.atoms.points, self.leader, self.family.k
         own = self.pool.labels[leader, : len(points)]
         losses = self.family.model(self.pool, leader, 0.0).loss(points)
-        rivals = closest(points, self.pool.centres[leader], own)[0]
+        points, centres = map(self.family.even, (points, self.pool.centres[leader]))
+        rivals = closest(points, centres, own)[0]
         mover = self.rng.integers(k)
         labels = np.where(own == mover, rivals, own)
         target = draw(self.atoms.counts * (losses - losses.min()), self.rng)

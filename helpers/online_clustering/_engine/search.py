@@ -70,7 +70,8 @@ class Search:
         choice = rng.random()
         if self.family.soft and atoms.few and choice > 1 - SCRAMBLES:
             return rng.integers(k, size=atoms.n)
-        leader = self.pool.centres[self.leader], self.pool.labels[self.leader]
+        atoms = Atoms.of(self.family.even(atoms.points), atoms.counts)
+        leader = self.family.even(self.pool.centres[self.leader]), self.pool.labels[self.leader]
         if self.effort.reseeds and rng.random() < self.effort.reseeds:
             return starts.reseeded(atoms, *leader, rng)
         if choice < SWAPS or targets is not None:

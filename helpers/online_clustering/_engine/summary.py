@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .._compiled import clumps
-from .._compiled.stream import FORGOTTEN
+from .._compiled.stream import FORGOTTEN, Desk
 from .._plumbing.checks import Floats, InputError, Ints, positive, whole
 from .atoms import Atoms
 from .families import Family
@@ -82,11 +82,17 @@ class SummaryTracker(Tracker):
     def _is_crowded(self) -> bool:
         return self.atoms.n > self.memory or bool(self.ledger["half_lives"] >= 1)
 
+    @property
+    def _metric(self) -> Floats:
+        return self.family.even(np.ones(len(self.origin))) ** 2
+
     def _list_atoms(self) -> None:
         order, bounds = _sorted(self.pool.labels[self.leader, : self.atoms.n], self.family.k)
         columns = self.atoms.points[order].T.copy()
         scratch = np.zeros(max(len(order), len(bounds)))
-        self.desk = self.desk._replace(scratch=scratch, order=order, columns=columns, bounds=bounds)
+        self.desk = Desk(
+            self.desk.ledger, self.desk.recent, scratch, order, columns, bounds, self._metric
+        )
         spare = (1 - KEPT) * self.memory
         self.ledger["wanted"] = min(spare / self._wait, 1)
         self.ledger["agility"] = 1 / (2 + spare)
@@ -105,7 +111,9 @@ class SummaryTracker(Tracker):
         least = FORGOTTEN * counts.sum() / self.age if factor < 1 else 0
         (rows,) = (counts > least).nonzero()
         cells = 1 + len(rows) // CELL
-        order, bounds = _sorted(fresh(Atoms.of(points[rows], counts[rows]), cells, self.rng), cells)
+        order, bounds = _sorted(
+            fresh(Atoms.of(self.family.even(points[rows]), counts[rows]), cells, self.rng), cells
+        )
         rows = rows[order]
         if not len(variances):
             variances = np.zeros((len(points), self.family.moments))
@@ -113,7 +121,7 @@ class SummaryTracker(Tracker):
         if len(rows) > self.memory:
             merges = len(rows) - max(math.ceil(KEPT * self.memory), self.family.k)
             starts, stops = (ends.repeat(np.diff(bounds)) for ends in (bounds[:-1], bounds[1:]))
-            bridged = clumps.merge(kept, kept.points.T.copy(), starts, stops, merges)
+            bridged = clumps.merge(kept, kept.points.T.copy(), self._metric, starts, stops, merges)
             ledger["reach"] = ledger["reach"] or bridged
         (left,) = kept.counts.nonzero()
         self.atoms = Atoms.of(*(array[left] for array in kept))

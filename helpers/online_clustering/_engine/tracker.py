@@ -25,6 +25,8 @@ AIMED = 0.7  # the share of a chase's challengers that aim at the latest points
 # While t grows by a factor of e, there are at most so many visits, over the fourth root of the
 # number of atoms and parameters. So the work is linear in t.
 VISITS = 4000
+SHOCK = 30  # slopes: a leader that has gained so much since the last visit, as on an outlier, ...
+SHOCK_CHALLENGERS = 6  # ... may be far from the best, and meets so many more challengers
 HURRY = 3  # once visits are this many times as frequent as searches ...
 FINE = 2.5e-4  # ... a descent goes on until a step gains this share of the slope
 
@@ -62,7 +64,7 @@ class Tracker(Search):
         self.on_regroup: Callable[[], None] | None = None  # called once the members have changed
         ledger, none = np.zeros(1, stream.LEDGER), np.zeros(0, np.int64)
         recent, scratch = np.zeros(pace.RECENT, np.int64), np.zeros(family.k + 1)
-        self.desk = stream.Desk(ledger, recent, scratch, none, np.zeros((0, 0)), none)
+        self.desk = stream.Desk(ledger, recent, scratch, none, np.zeros((0, 0)), none, scratch[:0])
         ledger["gap"] = ledger["chase_due"] = ledger["earliest"] = ledger["half_life"] = math.inf
 
     def __copy__(self) -> Self:
@@ -82,6 +84,11 @@ class Tracker(Search):
     def age(self) -> float:
         """The rounds that count."""
         return self.atoms.rounds
+
+    @property
+    def free_rounds(self) -> int:
+        """The most that one `step` can take."""
+        return int(min(max(self.ledger["stop_round"] - self.atoms.rounds, 1), self.family.stride))
 
     def model(self, members: int | Ints) -> Clustering:
         return self.family.model(self.pool, members, self.origin)
@@ -111,8 +118,7 @@ class Tracker(Search):
         if self.is_empty:
             return self._open(X[0] - self.origin, weights[0])
         atoms, pool, family = self.atoms, self.pool, self.family
-        if len(X) > 1:
-            X = X[: int(min(max(self.ledger["stop_round"] - atoms.rounds, 1), family.stride))]
+        X = X[: self.free_rounds] if len(X) > 1 else X
         state = pool, self.anchor, family.rules, atoms.store, atoms.size, self.desk
         rows = (
             np.subtract(X, self.origin, order="C"),
@@ -127,15 +133,17 @@ class Tracker(Search):
         if ledger["is_few"]:
             self.family.converge(self.pool, atoms)
         cost = min(self.pool.cost.tolist())
+        is_shock = 0 < SHOCK * ledger["slope"] < ledger["anchor_cost"] - cost
+        more = SHOCK_CHALLENGERS if is_shock else 0
         if self._is_search_due():
             challengers, ledger["credit"] = divmod(ledger["credit"] + self._challengers(), 1)
-            self.search(int(challengers))
+            self.search(int(challengers) + more)
             ledger["search_due"] = t + self._wait
             is_visit = True
         elif t >= ledger["chase_due"] or (
             t >= ledger["earliest"] and stream.has_moved(ledger, cost)
         ):
-            self.chase()
+            self.chase(more)
             is_visit = True
         else:
             is_visit = atoms.few and self.admit_exact()
@@ -160,7 +168,7 @@ class Tracker(Search):
             self.explore(challengers if self.family.k > 1 else 0)
         self.prune()
 
-    def chase(self) -> None:
+    def chase(self, more: int) -> None:
         if self.is_settled:
             return
         self.review_sketch()
@@ -170,6 +178,7 @@ class Tracker(Search):
         if not self.admit_exact():
             is_aimed = self.rng.random() < AIMED
             self.explore(1, targets=pace.latest(self.desk, self.atoms.rounds) if is_aimed else None)
+            self.explore(more)
         self.prune()
 
     def restart(self) -> None:

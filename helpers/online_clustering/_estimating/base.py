@@ -103,7 +103,7 @@ class Online(BaseEstimator, ABC):
         """Take in the row `x`, a dict or an array. The first dict gives the columns their order."""
         if hasattr(self, "_run"):
             row = _row(x, self._keys)
-            self._ready(1).tracker.step(row, ONE)
+            self._ready(1).step(row, ONE)
         else:
             keys = tuple(x.keys() if hasattr(x, "keys") else range(np.size(x)))
             if not keys:

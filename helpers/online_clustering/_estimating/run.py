@@ -5,21 +5,24 @@ copy of the tracker, which then takes its place in one assignment.
 """
 
 import copy
+import math
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from .._compiled.hartigan import squared_distances
-from .._engine.families import Family, KMeansFamily
+from .._engine.families import KMeansFamily
+from .._engine.floors import FloorTracker
 from .._engine.summary import SummaryTracker, checked_limits
 from .._engine.tracker import Tracker
-from .._plumbing.checks import Floats, Ints, one_of, positive
+from .._plumbing.checks import Floats, InputError, Ints, one_of
 from ..models import Box, Clustering
 from ..objectives import COVARIANCES, KMeansLoss, MixtureLoss
 
 SAMPLE = 1024  # atoms that are enough to recognise the clusters by
 TIEBREAK = 1e-7  # less than any atom's share of them
+PER_COMPONENT = 10  # atoms: with fewer, the spreads that set the floor are mostly chance
 BY_PLACE = 40  # on so few rows the order must not matter, or scikit-learn's checks would fail
 
 
@@ -30,20 +33,30 @@ class Settings(NamedTuple):
     memory: int | None
     half_life: float | None
     covariance_type: str | None = None  # for k-means
-    variance_floor: float | None = None
+    variance_floor: float | tuple[float, ...] | None = None
 
     def tracker(self, first: Floats, rng: np.random.Generator) -> SummaryTracker:
         """A new one. Centres wait at the point `first` while there are no points for them."""
         origin = np.zeros(len(first))
+        limits = checked_limits(self.memory, self.half_life)
         if self.covariance_type is None:
-            family: Family = KMeansFamily(KMeansLoss(self.k).k, first.copy())
-        else:
-            kind = one_of("covariance_type", self.covariance_type, ["diag", *COVARIANCES])
-            floor = positive("variance_floor", self.variance_floor)
-            loss = MixtureLoss(self.k, "diagonal" if kind == "diag" else kind, floor)
-            loss.check_columns(len(first))
-            family = loss.family(Box(origin, origin))
-        return SummaryTracker(family, origin, rng, *checked_limits(self.memory, self.half_life))
+            return SummaryTracker(
+                KMeansFamily(KMeansLoss(self.k).k, first.copy()), origin, rng, *limits
+            )
+        kind = one_of("covariance_type", self.covariance_type, ["diag", *COVARIANCES])
+        loss = MixtureLoss(self.k, "diagonal" if kind == "diag" else kind, self.variance_floor)
+        box = Box(origin, origin)
+        family = loss.on(box).family(box)
+        if self.variance_floor is not None:
+            return SummaryTracker(family, origin, rng, *limits)
+        tracker = FloorTracker(family, origin, rng, *limits)
+        if (limits[0] or math.inf) < PER_COMPONENT * loss.k:
+            raise InputError(
+                f"memory = {self.memory} is too small to find a variance floor from: raise it to "
+                f"{PER_COMPONENT * loss.k}, or give variance_floor"
+            )
+        tracker.middle, tracker.spread = first.copy(), np.zeros(len(first))
+        return tracker
 
 
 class Numbered(NamedTuple):
@@ -57,6 +70,10 @@ class Numbered(NamedTuple):
         if (leader := tracker.leader) != member or tracker.atoms.rounds <= BY_PLACE:
             order = _matched(tracker, tracker.family.model(tracker.anchor, 0, 0.0).take(order))
         return tracker.family.model(tracker.pool, leader, 0.0).take(order)
+
+    def followed_by(self, tracker: SummaryTracker) -> "Numbered":
+        before = self.leader() if tracker.atoms.rounds > 1 else tracker.model(tracker.leader)
+        return Numbered(tracker, tracker.leader, _matched(tracker, before))
 
 
 class Run:
@@ -72,7 +89,10 @@ class Run:
         state = self.state
         if state.tracker.ledger["is_due"]:
             with np.errstate(under="ignore"):
-                state = self.state = _kept_up(state)
+                tracker = copy.copy(state.tracker)
+                is_visit = tracker.keep_up()
+                state = state.followed_by(tracker) if is_visit else state._replace(tracker=tracker)
+            self.state = state
         return state.tracker
 
     @property
@@ -95,16 +115,18 @@ class Run:
 
     def feed(self, X: Floats, weights: Floats) -> None:
         while len(X):
-            done = self.tracker.step(X, weights).shape[1]
+            done = self.step(X, weights)
             X, weights = X[done:], weights[done:]
 
-
-def _kept_up(state: Numbered) -> Numbered:
-    tracker = copy.copy(state.tracker)
-    if not tracker.keep_up():
-        return state._replace(tracker=tracker)
-    before = state.leader() if tracker.atoms.rounds > 1 else tracker.model(tracker.leader)
-    return Numbered(tracker, tracker.leader, _matched(tracker, before))
+    def step(self, X: Floats, weights: Floats) -> int:
+        """Take in one row or more, and return how many."""
+        tracker = self.tracker
+        if isinstance(tracker, FloorTracker):
+            if not (count := tracker.in_scale(X[: tracker.free_rounds], weights)):
+                with np.errstate(under="ignore"):
+                    self.state = self.state.followed_by(tracker := tracker.stretched(X[0]))
+            X = X[: count or 1]
+        return tracker.step(X, weights).shape[1]
 
 
 def _matched(tracker: Tracker, before: Clustering) -> Ints:
@@ -116,6 +138,6 @@ def _matched(tracker: Tracker, before: Clustering) -> Ints:
     pairs = before.labels(atoms.points[rows]) * k + tracker.pool.labels[tracker.leader, rows]
     kept = np.bincount(pairs, atoms.counts[rows], k * k).reshape(k, k)
     gaps = squared_distances(
-        before.locations.copy(), centres
+        tracker.family.even(before.locations.copy()), tracker.family.even(centres)
     )  # outliers move them, so they only break ties
     return linear_sum_assignment(TIEBREAK * gaps / (gaps.sum() or 1.0) - kept / kept.sum())[1]

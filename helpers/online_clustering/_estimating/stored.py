@@ -11,6 +11,7 @@ import numpy as np
 from .._compiled.stream import FIELDS
 from .._engine.atoms import Atoms
 from .._engine.families import widened
+from .._engine.floors import FloorTracker
 from .._engine.sketch import Sketch
 from .._plumbing.checks import InputError
 from ..models import Centres, Mixture
@@ -31,6 +32,9 @@ def stored(run: Run) -> dict[str, Any]:
         "rounds": atoms.rounds,
         **{name: float(tracker.ledger[name]) for name in KEPT},
         "model": model.arrays(),
+        "floor": [tracker.family.rules.floors, tracker.middle, tracker.spread]
+        if isinstance(tracker, FloorTracker)
+        else None,
         "search": {
             "ledger": dict(zip(FIELDS, tracker.ledger.item(), strict=True)),
             "desk": dict(zip(tracker.desk._fields[1:], tracker.desk[1:], strict=True)),
@@ -55,6 +59,9 @@ def restored(state: dict[str, Any]) -> Run:
     state = _copied(state)
     settings = Settings(**state["settings"])
     tracker = settings.tracker(state["first"], np.random.default_rng(0))
+    if isinstance(tracker, FloorTracker):
+        floors, tracker.middle, tracker.spread = state["floor"]
+        tracker.family = tracker.family.with_floors(floors)
     atoms = tracker.atoms = Atoms.of(**state["atoms"])
     atoms.size[1] = state["rounds"]
     run = Run(settings, state["first"], tracker)

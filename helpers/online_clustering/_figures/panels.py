@@ -63,16 +63,19 @@ def gain_panels(
     return figure
 
 
-def floor_panels(results: Mapping[str, Result], leaders: Mapping[str, Model], title: str) -> Figure:
+def floor_panels(
+    results: Mapping[str, Result], leaders: Mapping[str, Model], title: str, images: bool = False
+) -> Figure:
     """A row for each variance floor: regret on both axes, and the last leader's means.
 
-    `results` and `leaders` have the same labels, and `title` heads each row.
+    `results` and `leaders` have the same labels, and `title` heads each row. `images` is as in
+    `plot_model`.
     """
     figure, rows = plt.subplots(len(results), 3, figsize=(11, 3 * len(results)), squeeze=False)
     for (label, result), (log, linear, means) in zip(results.items(), rows, strict=True):
         plot_regret(result, log, legend=False).set_title(f"{title}, {label}")
         plot_regret(result, linear, xscale="linear", legend=False).set_title("on a linear axis")
-        plot_model(leaders[label], ax=means, images=True).set_title(
+        plot_model(leaders[label], ax=means, images=images).set_title(
             "the last leader's means, seed 0"
         )
     return figure

@@ -105,7 +105,8 @@ def _search(stages: list[Search], counts: list[int], report: Callable[[float], N
             report(CARRYING / 3 * _work(stage))
             if challengers and not stage.is_settled:
                 if source.is_settled:  # it may have left clusters empty
-                    stage.challenge(starts.fresh(stage.atoms, stage.family.k, stage.rng))
+                    even = Atoms.of(stage.family.even(stage.atoms.points), stage.atoms.counts)
+                    stage.challenge(starts.fresh(even, stage.family.k, stage.rng))
                 stage.sketch = stage.sketch or source.sketch
                 stage.review_sketch()
                 stage.explore(challengers, partial(report, _work(stage)))

@@ -44,7 +44,7 @@ class Plan:
 
     def _tasks(self, points: str | None) -> dict[Key, Task]:
         source, game, _ = self.setup
-        key = points, self.box_hash, game.loss, game.horizon, self.yardstick
+        key = points, self.box_hash, game.loss.settings(), game.horizon, self.yardstick
         rounds = 2 * game.horizon if source.is_adaptive else game.horizon  # with its comparator
         tasks: dict[Key, Task] = {}
         for seed in self.seeds:
@@ -116,7 +116,7 @@ class Plan:
             adversary=source.is_adaptive,
             order=source.row_order,
             data_hash=self.fingerprint and _hash(self.fingerprint),
-            loss={"name": game.loss.name, **vars(game.loss)},
+            loss=game.loss.settings(),
             horizon=game.horizon,
             seeds=self.seeds,
             learners={n: _configuration(x) or "the user's own" for n, x in self.learners.items()},

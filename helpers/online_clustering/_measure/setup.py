@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._catalogue import BUILT_IN, LEARNERS, SOURCES, named
+from .._compiled.spectra import UNRESOLVED
 from .._plumbing.afresh import afresh
 from .._plumbing.checks import MAX_VALUES, InputError, one_of
 from .._plumbing.files import PACKAGE
@@ -56,8 +57,8 @@ def set_up(data: Any, loss: Loss, horizon: int | None, order: str | None) -> Set
     horizon = source.checked_horizon(horizon)
     if horizon * loss.k > MAX_VALUES:
         raise InputError(f"the horizon times k is beyond the limit of {MAX_VALUES:,}: lower either")
-    game = Game(loss.on(box, source.variance_floor), box, horizon)
-    return Setup(source, game, notes + [warn(doubt) for doubt in loss.doubts(source, horizon)])
+    game = Game(loss.on(box, source), box, horizon)
+    return Setup(source, game, notes + ([] if game.loss.resolves(box) else [warn(UNRESOLVED)]))
 
 
 def warn(note: str) -> str:

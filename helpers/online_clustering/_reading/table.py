@@ -217,7 +217,7 @@ def _swamping(names: list[str], points: Floats) -> list[str]:
     others = np.delete(spans, widest).max(initial=0)
     reach = f"spans {spans[widest]:.3g} and no other column more than {others:.3g}"
     cure = "consider --scale standard (scale='standard')"
-    note = f"{names[widest]!r} {reach}, so it decides the clusters: {cure}"
+    note = f"{names[widest]!r} {reach}, so it decides what k-means finds: {cure}"
     return [note] if 0 < SWAMPS * others < spans[widest] else []
 
 

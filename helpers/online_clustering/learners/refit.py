@@ -66,6 +66,9 @@ class _Refitter(Player):
         self.oracle = oracle
         self.loss = game.loss
         self.origin = game.box.lower
+        # scikit-learn takes one `reg_covar`, so columns with floors of their own get even units.
+        floor = self.loss.floor if isinstance(self.loss, MixtureLoss) else 1.0
+        self.units = np.sqrt(floor) if np.ndim(floor) and not oracle.reg_covar else np.ones(1)
         self.history = np.zeros((game.horizon + 1, game.d))
         self.t = 0
         self.due = 0.0
@@ -79,7 +82,7 @@ class _Refitter(Player):
         )
 
     def update(self, x: Floats) -> None:
-        self.history[self.t] = x - self.origin  # scikit-learn's distances lose digits at an offset
+        self.history[self.t] = (x - self.origin) / self.units  # it loses digits at an offset
         self.t += 1
 
     def predict(self) -> Clustering | None:
@@ -95,7 +98,10 @@ class _Refitter(Player):
 
     def read(self, fit: Any) -> Clustering:
         if isinstance(self.loss, MixtureLoss):
-            return self.loss.nearest(fit.weights_, fit.means_ + self.origin, fit.covariances_)
+            units = self.units
+            squares = np.outer(units, units) if self.loss.covariance == "full" else units**2
+            means = fit.means_ * units + self.origin
+            return self.loss.nearest(fit.weights_, means, fit.covariances_ * squares)
         if self.oracle.warm_start:
             fit.set_params(init=fit.cluster_centers_, n_init=1)
         return Centres(fit.cluster_centers_ + self.origin)
@@ -110,7 +116,7 @@ def _estimator(oracle: RefitFTL, loss: Loss) -> Any:
     return GaussianMixture(
         loss.k,
         covariance_type=loss.covariance.replace("diagonal", "diag"),
-        reg_covar=oracle.reg_covar or loss.floor,
+        reg_covar=oracle.reg_covar or (1.0 if np.ndim(loss.floor) else loss.floor),
         init_params="kmeans" if oracle.init == "k-means++" else "random_from_data",
         warm_start=oracle.warm_start,
     )

@@ -14,7 +14,7 @@ from .._plumbing.checks import Floats
 from .clumps import Clumps, spread
 from .jit import kernel, lean_kernel
 from .spectra import ROUNDING
-from .ties import WORTH_MOVING
+from .ties import TIE, WORTH_MOVING
 
 NEGLIGIBLE = 25.0  # nats behind the likeliest component: a responsibility of 1e-11
 NARROW = 32  # with fewer columns, vector instructions run along the points and not the columns
@@ -219,16 +219,22 @@ def _tally(x: Floats, weight: float, mean: Floats, drift: Floats, moments: Float
 @kernel
 def _refit(pool: Fits, m: int, mass: Floats, drift: Floats, moments: Floats, rules: Rules) -> None:
     """The M step of fit m, from tallies."""
-    shift, zero = np.zeros((2, drift.shape[1]))
+    d = drift.shape[1]
+    shift, zero = np.zeros((2, d))
     for j in range(len(mass)):
-        for c in range(len(shift)):
+        for c in range(d):
             shift[c] = drift[j, c] / mass[j] if mass[j] > 0 else 0.0
             pool.centres[m, j, c] += shift[c]
         spread(moments[j], -mass[j], shift, zero)
+        # Eigenvalues are dear, and among many columns few full components change in a step.
+        is_same = moments.shape[1] > d and 0 < mass[j] == pool.mass[m, j]
         pool.mass[m, j] = mass[j]
         for c in range(moments.shape[1]):
+            change = abs(pool.scatter[m, j, c] - moments[j, c])
+            is_same = is_same and change <= TIE * moments[j, c // d * (d + 1)]
             pool.scatter[m, j, c] = moments[j, c]
-        _maximise(pool, m, j, pool.axes[m, j], rules)
+        if not is_same:
+            _maximise(pool, m, j, pool.axes[m, j], rules)
     _total_up(pool, m, rules)
 
 

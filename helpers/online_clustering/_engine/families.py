@@ -99,6 +99,7 @@ class Family(ABC, Generic[P]):
     def resume(self, pool: P, m: int, atoms: Atoms) -> P:
         """Solution m as a pool of one, for a longer or shorter prefix of the same stream."""
         member = widened(rows_of(widened(pool, 0), [m]), atoms.room)
+        member.mass[:] = 0  # so that every component is fitted anew
         next(self.descend(member, 0, atoms))  # an EM step needs nothing but the components
         return member
 

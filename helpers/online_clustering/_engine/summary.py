@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .._compiled import clumps
-from .._compiled.stream import FORGOTTEN, Desk
+from .._compiled.stream import FORGOTTEN, Desk, has_moved
 from .._plumbing.checks import Floats, InputError, Ints, positive, whole
 from .atoms import Atoms
 from .families import Family
@@ -70,6 +70,11 @@ class SummaryTracker(Tracker):
     def prepare(self) -> None:
         super().prepare()
         self.ledger["stop_size"] = min(self.ledger["stop_size"], self.memory + 1)
+
+    def _plan(self, cost: float) -> None:
+        super()._plan(cost)
+        if self.ledger["doublings"] == MAX_DOUBLINGS and not has_moved(self.ledger, cost):
+            self.ledger["chase_due"] = math.inf  # over so long a wait, chance looks like order
 
     def _is_search_due(self) -> bool:
         return self._is_crowded or super()._is_search_due()

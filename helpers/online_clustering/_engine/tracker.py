@@ -71,7 +71,8 @@ class Tracker(Search):
         """One whose `keep_up` leaves this one as it is. They share the points."""
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
-        twin.atoms, twin.rng = copy.copy(self.atoms), copy.deepcopy(self.rng)
+        twin.atoms, twin.rng = copy.copy(self.atoms), np.random.default_rng(0)
+        twin.rng.bit_generator.state = self.rng.bit_generator.state
         twin.pool = self.pool._make(array.copy() for array in self.pool)
         twin.desk = self.desk._replace(ledger=self.desk.ledger.copy())
         return twin

@@ -101,6 +101,13 @@ def test_degenerate_data_stays_finite(kind, X):
         assert np.isfinite(estimator(2, kind, **limits).fit(X).score_samples(X[-1:])).all()
 
 
+@pytest.mark.parametrize("kind", KINDS[:2])
+def test_many_tiny_columns_give_the_clusters_of_plain_ones(kind):
+    X = np.random.default_rng(0).normal(size=(300, 60))
+    plain, tiny = (estimator(3, kind).fit(Z).predict_proba(Z) for Z in (X, 1e-100 * X))
+    assert tiny == pytest.approx(plain, abs=1e-4)
+
+
 def test_the_spread_by_hand():
     X = np.array([[0, 5, 0, 0], [1, 5, 0, 1], [2, 5, 0, 1], [4, 5, 0, 0], [1e9, 5, -3, 1e9]])
     assert spreads(X).tolist() == [2, 0, 3, 1]

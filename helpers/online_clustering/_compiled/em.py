@@ -157,7 +157,7 @@ def _fit_columns(scatter: Floats, mass: float, rules: Rules, precisions: Floats)
         precisions[c] = 1 / max((pooled if rules.spherical else own) * scale, rules.floors[c])
         misfit += own * precisions[c]
     for c in range(d):  # one logarithm serves many columns
-        volume *= rules.floors[c] * precisions[c]
+        volume *= min(rules.floors[c] * precisions[c], 1.0)  # reordered, it could underflow
         if volume < 1 / SAFE or c == d - 1:
             log_volume, volume = log_volume - math.log(volume), 1.0
     return log_volume, misfit

@@ -55,7 +55,7 @@ class SummaryTracker(Tracker):
 
     def search(self, challengers: int) -> None:
         ledger, before = self.ledger, self.pool.cost.min()
-        is_busy = ledger["reach"] and not ledger["doublings"]
+        is_busy = ledger["reach"] and self.age > self.memory and not ledger["doublings"]
         super().search(BUSY * challengers if is_busy else challengers)
         is_idle = ledger["reach"] and before - self.pool.cost.min() <= IDLE * ledger["slope"]
         ledger["doublings"] = min(ledger["doublings"] + 1, MAX_DOUBLINGS) if is_idle else 0

@@ -95,9 +95,8 @@ class SummaryTracker(Tracker):
         order, bounds = _sorted(self.pool.labels[self.leader, : self.atoms.n], self.family.k)
         columns = self.atoms.points[order].T.copy()
         scratch = np.zeros(max(len(order), len(bounds)))
-        self.desk = Desk(
-            self.desk.ledger, self.desk.recent, scratch, order, columns, bounds, self._metric
-        )
+        ledger, recent = self.desk[:2]
+        self.desk = Desk(ledger, recent, scratch, order, columns, bounds, self._metric)
         spare = (1 - KEPT) * self.memory
         self.ledger["wanted"] = min(spare / self._wait, 1)
         self.ledger["agility"] = 1 / (2 + spare)
@@ -116,9 +115,8 @@ class SummaryTracker(Tracker):
         least = FORGOTTEN * counts.sum() / self.age if factor < 1 else 0
         (rows,) = (counts > least).nonzero()
         cells = 1 + len(rows) // CELL
-        order, bounds = _sorted(
-            fresh(Atoms.of(self.family.even(points[rows]), counts[rows]), cells, self.rng), cells
-        )
+        even = Atoms.of(self.family.even(points[rows]), counts[rows])
+        order, bounds = _sorted(fresh(even, cells, self.rng), cells)
         rows = rows[order]
         if not len(variances):
             variances = np.zeros((len(points), self.family.moments))

@@ -121,12 +121,10 @@ class Tracker(Search):
         atoms, pool, family = self.atoms, self.pool, self.family
         X = X[: self.free_rounds] if len(X) > 1 else X
         state = pool, self.anchor, family.rules, atoms.store, atoms.size, self.desk
-        rows = (
-            np.subtract(X, self.origin, order="C"),
-            np.ascontiguousarray(weights[: len(X)], float),
-        )
+        X = np.subtract(X, self.origin, order="C")
+        weights = np.ascontiguousarray(weights[: len(X)], float)
         log = np.empty((2, len(X), len(pool.cost)))
-        return log[:, : stream.play((family.soft, family.is_full), *state, *rows, log)]
+        return log[:, : stream.play((family.soft, family.is_full), *state, X, weights, log)]
 
     def keep_up(self) -> bool:
         """Do the work that is due. Returns whether that was a visit."""
@@ -136,14 +134,13 @@ class Tracker(Search):
         cost = min(self.pool.cost.tolist())
         is_shock = 0 < SHOCK * ledger["slope"] < ledger["anchor_cost"] - cost
         more = SHOCK_CHALLENGERS if is_shock else 0
+        may_chase = t >= ledger["earliest"]
         if self._is_search_due():
             challengers, ledger["credit"] = divmod(ledger["credit"] + self._challengers(), 1)
             self.search(int(challengers) + more)
             ledger["search_due"] = t + self._wait
             is_visit = True
-        elif t >= ledger["chase_due"] or (
-            t >= ledger["earliest"] and stream.has_moved(ledger, cost)
-        ):
+        elif t >= ledger["chase_due"] or (may_chase and stream.has_moved(ledger, cost)):
             self.chase(more)
             is_visit = True
         else:
@@ -224,22 +221,20 @@ class Tracker(Search):
         atoms, ledger, k, clock = self.atoms, self.ledger, self.family.k, self._clock
         if k == 1 or (atoms.few and self.family.is_solvable(atoms.n)):
             return  # the leader is exact in every round
-        labels, rows = (
-            self.pool.labels[self.leader, : atoms.n],
-            pace.latest(self.desk, atoms.rounds),
-        )
-        order = pace.order(ledger, labels, atoms.counts, rows, k)
+        labels = self.pool.labels[self.leader, : atoms.n]
+        order = pace.order(ledger, labels, atoms.counts, pace.latest(self.desk, atoms.rounds), k)
         price = self.age * (atoms.n + 2 * k * self.family.moments) ** 0.25 / VISITS
         pace.plan(ledger, atoms.rounds, price, clock, order, cost)
         self.enough = FINE * ledger["slope"] if HURRY * ledger["gap"] < clock else math.inf
 
     @property
     def _clock(self) -> int:
-        """The usual rounds from one search to the next."""
+        """The usual rounds from one search to the next ..."""
         return math.ceil(self.age * (FEW_GROWTH if self.atoms.few else self.effort.growth))
 
     @property
     def _wait(self) -> int:
+        """... and those until the next."""
         return self._clock
 
     def _challengers(self) -> float:

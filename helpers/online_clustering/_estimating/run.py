@@ -40,9 +40,8 @@ class Settings(NamedTuple):
         origin = np.zeros(len(first))
         limits = checked_limits(self.memory, self.half_life)
         if self.covariance_type is None:
-            return SummaryTracker(
-                KMeansFamily(KMeansLoss(self.k).k, first.copy()), origin, rng, *limits
-            )
+            centres = KMeansFamily(KMeansLoss(self.k).k, first.copy())
+            return SummaryTracker(centres, origin, rng, *limits)
         kind = one_of("covariance_type", self.covariance_type, ["diag", *COVARIANCES])
         loss = MixtureLoss(self.k, "diagonal" if kind == "diag" else kind, self.variance_floor)
         box = Box(origin, origin)
@@ -137,7 +136,6 @@ def _matched(tracker: Tracker, before: Clustering) -> Ints:
     rows = slice(0, atoms.n, 1 + atoms.n // SAMPLE)
     pairs = before.labels(atoms.points[rows]) * k + tracker.pool.labels[tracker.leader, rows]
     kept = np.bincount(pairs, atoms.counts[rows], k * k).reshape(k, k)
-    gaps = squared_distances(
-        tracker.family.even(before.locations.copy()), tracker.family.even(centres)
-    )  # outliers move them, so they only break ties
+    # Outliers move the centres far, so places only break ties.
+    gaps = squared_distances(*map(tracker.family.even, (before.locations.copy(), centres)))
     return linear_sum_assignment(TIEBREAK * gaps / (gaps.sum() or 1.0) - kept / kept.sum())[1]

@@ -23,7 +23,9 @@ KEPT = "seen", "half_lives", "faded"  # what the ledger says of the points, and 
 
 def stored(run: Run) -> dict[str, Any]:
     model, (tracker, member, order) = run.model, run.state
-    atoms = tracker.atoms
+    atoms, floor = tracker.atoms, None
+    if isinstance(tracker, FloorTracker):
+        floor = tracker.family.rules.floors, tracker.middle, tracker.spread
     return {
         "version": VERSION,
         "settings": run.settings._asdict(),
@@ -32,9 +34,7 @@ def stored(run: Run) -> dict[str, Any]:
         "rounds": atoms.rounds,
         **{name: float(tracker.ledger[name]) for name in KEPT},
         "model": model.arrays(),
-        "floor": [tracker.family.rules.floors, tracker.middle, tracker.spread]
-        if isinstance(tracker, FloorTracker)
-        else None,
+        "floor": floor,
         "search": {
             "ledger": dict(zip(FIELDS, tracker.ledger.item(), strict=True)),
             "desk": dict(zip(tracker.desk._fields[1:], tracker.desk[1:], strict=True)),

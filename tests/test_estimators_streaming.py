@@ -46,6 +46,13 @@ def test_rows_as_dicts_or_arrays_give_the_model_of_one_pass(estimator):
     assert model.feature_names_in_.tolist() == ["b", "a"]
 
 
+@pytest.mark.parametrize("names", [[1, 0], [400, 450]])
+def test_a_frames_columns_are_the_keys_even_if_they_are_numbers(names):
+    frame = pd.DataFrame(X[:99] + np.array([0, 100]), columns=names)
+    model = oc.OnlineKMeans(3).fit(frame)
+    assert list(map(model.predict_one, frame.to_dict("records"))) == model.labels_.tolist()
+
+
 @each_estimator
 def test_it_is_the_last_step_of_a_river_pipeline(estimator):
     pipeline = preprocessing.StandardScaler() | clone(estimator)

@@ -1,5 +1,7 @@
 """The default variance floor does not depend on the data's units."""
 
+import copy
+
 import numpy as np
 import pytest
 from sklearn.datasets import load_wine, make_blobs
@@ -108,6 +110,31 @@ def test_many_tiny_columns_give_the_clusters_of_plain_ones(kind):
     assert tiny == pytest.approx(plain, abs=1e-4)
 
 
+def three_blobs(n):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(3, size=n)
+    return rng.normal(np.array([[0, 0], [10, 0], [0, 10]])[truth]), truth, rng
+
+
+@each_kind
+@pytest.mark.parametrize("scale", [1, 1e20])
+def test_a_column_that_varies_by_rounding_alone_is_constant(kind, scale):
+    X, truth, rng = three_blobs(1_000)
+    noise = np.c_[rng.dirichlet([1, 1, 1], 1_000).sum(1), np.diff(0.1 * np.arange(1_001))]
+    for labels in both_ways(scale * np.c_[X, noise], 3, kind):
+        assert adjusted_rand_score(truth, labels) == 1
+
+
+@pytest.mark.parametrize("kind", KINDS[1:])
+@pytest.mark.parametrize("half_life", [None, 300])
+def test_merging_does_not_shrink_the_floor_of_a_stuck_or_sparse_column(kind, half_life):
+    X, _, rng = three_blobs(20_000)
+    is_live = np.c_[np.arange(20_000) < 2_000, rng.random(20_000) < 0.03]
+    X = np.c_[X, is_live * rng.normal(size=X.shape)]
+    floors = estimator(3, kind, memory=200, half_life=half_life).fit(X).variance_floor_
+    assert abs(np.log10(floors / (1e-3 * spreads(X) ** 2))).max() < 2
+
+
 def test_the_spread_by_hand():
     X = np.array([[0, 5, 0, 0], [1, 5, 0, 1], [2, 5, 0, 1], [4, 5, 0, 0], [1e9, 5, -3, 1e9]])
     assert spreads(X).tolist() == [2, 0, 3, 1]
@@ -133,7 +160,8 @@ def test_learners_read_the_floor_and_results_keep_it(tmp_path):
 
 def test_a_given_floor_keeps_its_meaning():
     for floor in 4.0, [4.0, 9.0]:
-        model = estimator(3, variance_floor=floor).fit(BLOBS[:9]).partial_fit(BLOBS[9:])
+        model = copy.deepcopy(estimator(3, variance_floor=floor).fit(BLOBS[:9]))
+        model.partial_fit(BLOBS[9:])
         assert np.array_equal(model.variance_floor_, floor)
         assert model.covariances_ == pytest.approx(np.full((3, 2), floor))
     with pytest.raises(oc.InputError, match="3 numbers, for 2 columns"):

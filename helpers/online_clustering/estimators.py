@@ -148,7 +148,7 @@ class OnlineGaussianMixture(DensityMixin, Online):
 
     def _settings(self) -> Settings:
         floor = self.variance_floor
-        floor = tuple(floor) if isinstance(floor, list | np.ndarray) else floor
+        floor = tuple(floor) if np.iterable(floor) else floor
         return Settings(
             self.n_components, self.memory, self.half_life, str(self.covariance_type), floor
         )

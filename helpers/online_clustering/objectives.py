@@ -9,7 +9,7 @@ import numpy as np
 from ._compiled import spectra
 from ._compiled.em import Rules
 from ._engine.families import Family, KMeansFamily, MixtureFamily
-from ._engine.floors import floors_of, spreads
+from ._engine.floors import ROUNDING, floors_of, spreads
 from ._plumbing.checks import (
     MAX_MAGNITUDE,
     Floats,
@@ -146,15 +146,15 @@ class MixtureLoss(Loss):
         return loss
 
     def _default_floor(self, box: Box, source: Source | None) -> Any:
-        sides, is_spherical = box.sides, self.covariance == "spherical"
-        if source and not source.is_adaptive:
-            found = spreads(
-                source.supply(min(source.max_horizon or DEFAULT_HORIZON, FLOOR_ROWS), 0).points
-            )
-            floors = floors_of(np.where(found > 0, found, sides), sides, is_spherical)
-            return floors.item(0) if is_spherical or len(floors) == 1 else floors
-        floors = floors_of(sides, sides, is_spherical)  # there are no points to go by
-        return floors if np.ptp(floors) else floors.item(0)
+        spread = box.sides * (box.sides > ROUNDING * abs(box.lower))
+        stream = None if source is None or source.is_adaptive else source
+        if stream:
+            rows = min(stream.max_horizon or DEFAULT_HORIZON, FLOOR_ROWS)
+            found = spreads(stream.supply(rows, 0).points)
+            spread = np.where(found > 0, found, spread)
+        floors = floors_of(spread, box.lower, box.sides, self.covariance == "spherical")
+        is_one = self.covariance == "spherical" or len(floors) == 1
+        return floors.item(0) if is_one or not (stream or np.ptp(floors)) else floors
 
     def floors(self, box: Box) -> Floats:
         """One for each column."""

@@ -20,6 +20,8 @@ BLOCK = 256  # points measured at a time: they stay in the cache, and no array i
 GROUP = 16  # centres measured at a time, likewise
 
 Labels = NDArray[np.int16]
+# Filled in, since Ctrl-C becomes a SystemError while a kernel returns a tuple of arrays.
+Found = tuple[Ints, Floats, Floats]
 
 
 class Partitions(NamedTuple):
@@ -69,19 +71,21 @@ def squared_distances(X: Floats, centres: Floats) -> Floats:
     return out.T
 
 
-def closest(X: Floats, centres: Floats, own: Labels) -> tuple[Ints, Floats, Floats]:
+def closest(X: Floats, centres: Floats, own: Labels) -> Found:
     """Each point's nearest centre besides its own, and the squared distances to both."""
-    return _cheapest(X, centres, own, np.ones(len(centres)), np.zeros(len(X)))
+    found = np.empty(len(X), np.int64), np.empty(len(X)), np.empty(len(X))
+    _cheapest(X, centres, own, np.ones(len(centres)), np.zeros(len(X)), found)
+    return found
 
 
 @kernel
 def _cheapest(
-    X: Floats, centres: Floats, own: Labels, mass: Floats, weights: Floats
-) -> tuple[Ints, Floats, Floats]:
+    X: Floats, centres: Floats, own: Labels, mass: Floats, weights: Floats, found: Found
+) -> None:
     """Each point's cheapest cluster besides its own, what that charges for each unit of its weight,
     and the squared distance to its own, unless that is -1."""
     n, k = len(X), len(centres)
-    choices, charges, gaps = np.empty(n, np.int64), np.empty(n), np.empty(n)
+    choices, charges, gaps = found
     distances = np.empty((k, min(n, BLOCK)))
     for first in range(0, n, BLOCK):
         block = slice(first, first + BLOCK)
@@ -99,7 +103,6 @@ def _cheapest(
                 best, chosen = charge[i], choice[i]
                 choice[i] = j if price < best * MARGIN else chosen
                 charge[i] = price if price < best else best
-    return choices, charges, gaps
 
 
 @kernel
@@ -175,7 +178,8 @@ def survey(pool: Partitions, m: int, atoms: Clumps, pieces: Floats) -> Floats:
     """Find each atom's rival, and return its slack: the cost of moving there, by unit of weight."""
     X, counts, _ = atoms
     mass, labels, rivals = pool.mass[m], pool.labels[m], pool.rivals[m]
-    choices, slack, gaps = _cheapest(X, pool.centres[m], labels[: len(X)], mass, pieces)
+    choices, slack, gaps = np.empty(len(X), np.int64), np.empty(len(X)), np.empty(len(X))
+    _cheapest(X, pool.centres[m], labels[: len(X)], mass, pieces, (choices, slack, gaps))
     cost = scatter(atoms)
     for i in range(len(X)):
         rivals[i] = choices[i]

@@ -127,7 +127,8 @@ class Online(BaseEstimator, ABC):
         weights = checked_weights(sample_weight, len(points))
         if not weights.any():
             raise InputError("every sample_weight is zero, so there is nothing to fit")
-        new._keys = keys or tuple(getattr(new, "feature_names_in_", range(points.shape[1])))
+        columns = getattr(X, "columns", range(points.shape[1]))
+        new._keys = keys or tuple(getattr(new, "feature_names_in_", columns))
         if keys and all(isinstance(key, str) for key in keys):
             new.feature_names_in_ = np.array(keys, object)
         first = int(weights.nonzero()[0][0])

@@ -94,5 +94,5 @@ def _copied(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _copied(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_copied(item) for item in value]
+        return type(value)(map(_copied, value))
     return np.array(value, order="C") if isinstance(value, np.ndarray) else value

@@ -192,14 +192,14 @@ def test_theorem_11_holds_in_the_tighter_form_that_ftl_breaks(name):
     run = oc.record("line-hedge", adversary, loss, horizon=T)
     player = oc.LineHedge().start(oc.Game(loss, adversary.box, T), None)
     paid = player.play_block(run.points)
-    size = len(player.nodes) - 2
+    size, gap = len(player.nodes) - 2, player.temperature * player.log_experts
     assert paid[k:] == pytest.approx(run.losses[k:], abs=1e-6)
     regret = paid.sum() - oc.best_fit(run.points, loss).loss(run.points).sum()
-    ceiling = adversary.box.sides[0] ** 2 * (2 * player.gap + T / (4 * (size - 1) ** 2))
+    ceiling = adversary.box.sides[0] ** 2 * (2 * gap + T / (4 * (size - 1) ** 2))
     ftl = oc.compare("ftl", adversary, loss, horizon=T).after_opening()
     assert regret <= ceiling < ftl.summary().regret.iloc[0]
     assert size == k + math.ceil(4 * T**0.25)
-    assert 2 * player.gap <= 1 + math.sqrt(1 + T * math.log(math.comb(size, k)))
+    assert 2 * gap <= 1 + math.sqrt(1 + T * math.log(math.comb(size, k)))
 
 
 def test_theorem_11_step_by_step_where_it_is_nearly_tight():
@@ -214,9 +214,10 @@ def test_theorem_11_step_by_step_where_it_is_nearly_tight():
         sent.append(adversary.send(lottery))
         paid += lottery.loss(sent[-1])[0]
         player.update(sent[-1])
+    gap = player.temperature * player.log_experts
     best_expert = np.square(grid - np.array(sent)).sum(axis=0).min()
-    assert player.gap <= paid - best_expert <= 2 * player.gap
-    assert 2 * player.gap <= 1 + math.sqrt(1 + T * math.log(len(grid)))
+    assert gap <= paid - best_expert <= 2 * gap
+    assert 2 * gap <= 1 + math.sqrt(1 + T * math.log(len(grid)))
     assert best_expert - T * np.var(sent) == pytest.approx(T / (4 * (len(grid) - 1) ** 2))
 
 

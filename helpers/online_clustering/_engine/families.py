@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from copy import copy
 from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
@@ -53,7 +54,7 @@ class Effort(NamedTuple):
     challengers: float  # fresh starts per search, on average
     tolerance: float  # a step that gains less than this share of one round's loss is the last
     steps: int  # ... and so is this one
-    reseeds: float = 0.0  # the share of challengers that start a few neighbours afresh
+    resplits: float = 0.0  # the share of challengers that drop a component and split another
 
 
 class Family(ABC, Generic[P]):
@@ -106,6 +107,11 @@ class Family(ABC, Generic[P]):
     def rebuilt(self, pool: P, atoms: Atoms, rows: Ints) -> P:
         """The pool on atoms that have grown from its atoms `rows`, or have new weights."""
         return joined(*(self.resume(pool, m, atoms) for m in range(len(pool.cost))))
+
+    def with_k(self, k: int) -> Self:
+        family = copy(self)
+        family.k = k
+        return family
 
     def even(self, X: Floats) -> Floats:
         """Points in units in which distances weigh the columns fairly."""
@@ -233,7 +239,7 @@ class MixtureFamily(Family[em.Fits]):
     """EM needs many dear steps, and gains late, so there are few members and more patience."""
 
     effort = Effort(size=2, growth=0.1, challengers=0.34, tolerance=0.02, steps=40)
-    thorough = Effort(size=2, growth=1.0, challengers=0, tolerance=0.003, steps=150, reseeds=0.5)
+    thorough = Effort(size=2, growth=1.0, challengers=0, tolerance=0.003, steps=150, resplits=0.9)
     restart_budget = 8e9
     crisp = 0.1
     soft = True

@@ -9,15 +9,19 @@ import numpy as np
 from .._compiled.hartigan import Partitions
 from .._compiled.ties import NEW_OPTIMUM, TIE
 from .._plumbing.checks import Ints
+from ..models import Mixture
 from . import starts
 from .atoms import Atoms
 from .families import Effort, Family, KMeansFamily, Pool, joined, rows_of
+from .resplit import Resplitter
 from .sketch import RANK, Sketch, review
 
 SAME = 0.96  # solutions that group this share of many atoms alike count as one
 FEW_BREADTH = 4  # few atoms are cheap to search, so the pool is this many times as large
 SWAPS = 0.5  # the share of challengers that start from the leader, with one centre moved
 SCRAMBLES = 0.3  # on few atoms, the share that start from random labels, to find nested components
+POLISH = 0.002  # nats an atom: a leader that gains no more is the same fit, a little better
+CUT_STEPS = 3  # enough to tell a good split of one component from a poor one
 
 
 class Search:
@@ -25,6 +29,8 @@ class Search:
 
     pool: Pool  # once there is a first member
     sketch: Sketch | None = None  # the latest, whether or not it can be trusted
+    _resplitter: tuple[float, Resplitter] | None = None  # for the leader that has this cost
+    _resplit_round = 0
     enough = math.inf  # a descent goes on while a step gains more, whatever the effort
 
     def __init__(
@@ -70,10 +76,10 @@ class Search:
         choice = rng.random()
         if self.family.soft and atoms.few and choice > 1 - SCRAMBLES:
             return rng.integers(k, size=atoms.n)
+        if self.effort.resplits and rng.random() < self.effort.resplits:
+            return self._resplit()
         atoms = Atoms.of(self.family.even(atoms.points), atoms.counts)
         leader = self.family.even(self.pool.centres[self.leader]), self.pool.labels[self.leader]
-        if self.effort.reseeds and rng.random() < self.effort.reseeds:
-            return starts.reseeded(atoms, *leader, rng)
         if choice < SWAPS or targets is not None:
             # In a chase a mixture must often give up a component that k-means would keep.
             is_blind = self.family.soft and targets is not None
@@ -156,3 +162,23 @@ class Search:
                 break
             before = pool.cost[m]
         return True
+
+    def _resplit(self) -> Ints:
+        """The leader's labels, less one component, and with the best of a few splits."""
+        cost, rounds = self.pool.cost[self.leader], self.atoms.rounds
+        if self._resplit_round != rounds:  # new points need labels too, even if they cost nothing
+            self._resplitter = None
+            self._resplit_round = rounds
+        if self._resplitter is None or abs(self._resplitter[0] - cost) > POLISH * rounds:
+            model = self.family.model(self.pool, self.leader, 0.0)
+            assert isinstance(model, Mixture)
+            even = self.family.even(self.atoms.points)
+            self._resplitter = cost, Resplitter(model, self.atoms, even, self._try_cut)
+        return self._resplitter[1].propose(self.rng)
+
+    def _try_cut(self, part: Atoms, sides: Ints) -> tuple[float, Ints]:
+        """What two components gain over one on these atoms, and their labels."""
+        whole = self.family.with_k(1).start(part, np.zeros(part.n, np.int64))
+        pair = Search(self.family.with_k(2), part, self.rng, self.effort._replace(steps=CUT_STEPS))
+        pair.challenge(sides)
+        return whole.cost[0] - pair.pool.cost[0], pair.pool.labels[0].astype(np.int64)

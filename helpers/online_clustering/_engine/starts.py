@@ -11,7 +11,6 @@ from .atoms import Atoms
 
 SAMPLE = 512  # enough atoms to seed from, or to tell two clusterings apart
 PER_CLUSTER = 4  # ... with this many more for each cluster
-NEIGHBOURS = 2, 10  # clusters that start afresh with one: at least, and fewer than
 BLIND = 0.3  # the share of swaps that move any centre, and not one that would be little missed
 
 
@@ -76,21 +75,6 @@ def swapped(
     is_left = labels == mover
     is_won = to_target < np.where(is_left, to_rival, gaps) * (1 - WORTH_MOVING)
     return np.where(is_won, mover, np.where(is_left, rivals, labels))
-
-
-def reseeded(
-    atoms: Atoms, centres: Floats, labels: NDArray[np.int16], rng: np.random.Generator
-) -> Ints:
-    """The clusters `labels`, after a few neighbours start afresh: some optima no swap can leave."""
-    k, labels = len(centres), labels[: atoms.n].copy()
-    first = rng.choice(labels)
-    own = labels == first
-    ties = np.bincount(hartigan.closest(atoms.points[own], centres, labels[own])[0], minlength=k)
-    size = min(rng.integers(*NEIGHBOURS), k // 3 + 1)
-    group = np.union1d([first], (-ties).argsort(kind="stable")[:size])
-    (rows,) = np.isin(labels, group).nonzero()
-    labels[rows] = group[fresh(Atoms.of(atoms.points[rows], atoms.counts[rows]), len(group), rng)]
-    return labels.astype(np.int64)
 
 
 @kernel

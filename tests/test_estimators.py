@@ -9,7 +9,6 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.base import clone
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
-from sklearn.metrics.cluster import contingency_matrix
 from sklearn.mixture import GaussianMixture
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -30,10 +29,11 @@ each_estimator = pytest.mark.parametrize("estimator", ESTIMATORS + FADING, ids=s
 X, TRUTH = make_blobs(600, centers=[[0, 0], [12, 0], [0, 12]], random_state=0)
 
 
-def best_overlap(before, after):
+def best_overlap(before, after, weights=1.0):
     """The share of rows that could keep their labels."""
-    overlap = contingency_matrix(before, after)
-    return overlap[linear_sum_assignment(overlap, maximize=True)].sum() / len(before)
+    overlap = np.zeros((before.max() + 1, after.max() + 1))
+    np.add.at(overlap, (before, after), weights)
+    return overlap[linear_sum_assignment(overlap, maximize=True)].sum() / overlap.sum()
 
 
 def unfair_checks(estimator):
@@ -78,11 +78,15 @@ def test_clusters_keep_their_labels_from_row_to_row(estimator):
     W = oc.streams.well_sep_gmm3().sample(500)
     model = clone(estimator).fit(W[:100])
     labels = model.predict(W)
-    for row in W[100:]:
-        before, labels = labels, model.partial_fit([row]).predict(W)
-        # With a short half-life the clusters themselves can change more than that.
-        least = best_overlap(before, labels) - 0.05 if estimator.half_life else 1
-        assert (before == labels).mean() > min(least, 0.7)
+    for t in range(100, 500):
+        before, labels = labels, model.partial_fit(W[t : t + 1]).predict(W)
+        weights, least = np.ones(500), 1
+        if estimator.half_life:  # the clusters themselves can jump, and only recent rows count
+            weights = np.append(
+                0.5 ** (np.arange(t, -1, -1) / estimator.half_life), [0] * (499 - t)
+            )
+            least = best_overlap(before, labels, weights) - 0.05
+        assert np.average(before == labels, weights=weights) > min(least, 0.7)
 
 
 def test_attributes_mean_what_they_do_in_scikit_learn():

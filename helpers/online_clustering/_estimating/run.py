@@ -6,6 +6,7 @@ copy of the tracker, which then takes its place in one assignment.
 
 import copy
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -60,26 +61,30 @@ class Settings(NamedTuple):
 
 class Numbered(NamedTuple):
     tracker: SummaryTracker
-    member: int  # the leader at the last visit, ...
-    order: Ints  # ... and its cluster for each label
+    orders: Ints  # (members, k) each one's cluster for each label, which holds until the next visit
 
     def leader(self) -> Clustering:
         """Its clusters, in the order of their labels."""
-        tracker, member, order = self
-        if (leader := tracker.leader) != member or tracker.atoms.rounds <= BY_PLACE:
-            order = _matched(tracker, tracker.family.model(tracker.anchor, 0, 0.0).take(order))
+        tracker, leader = self.tracker, self.tracker.leader
+        order = self.orders[leader]
+        if tracker.atoms.rounds <= BY_PLACE:
+            order = tracker.pool.centres[leader, :, 0].argsort(kind="stable")
         return tracker.family.model(tracker.pool, leader, 0.0).take(order)
 
     def followed_by(self, tracker: SummaryTracker) -> "Numbered":
-        before = self.leader() if tracker.atoms.rounds > 1 else tracker.model(tracker.leader)
-        return Numbered(tracker, tracker.leader, _matched(tracker, before))
+        """The new leader is numbered after the old one, and the other members after it."""
+        order = _matched(tracker, [tracker.leader], self.leader())[0]
+        members = range(len(tracker.pool.cost))
+        return Numbered(
+            tracker, _matched(tracker, members, tracker.model(tracker.leader).take(order))
+        )
 
 
 class Run:
     def __init__(self, settings: Settings, first: Floats, tracker: SummaryTracker) -> None:
         self.settings = settings
         self.first = first
-        self.state = Numbered(tracker, 0, np.arange(tracker.family.k))
+        self.state = Numbered(tracker, np.arange(tracker.family.k)[None])
         self.latest: tuple[int, Clustering] | None = None  # the model after so many rounds
 
     @property
@@ -128,14 +133,14 @@ class Run:
         return tracker.step(X, weights).shape[1]
 
 
-def _matched(tracker: Tracker, before: Clustering) -> Ints:
-    """The leader's clusters, in the order that lets most points keep the labels they had before."""
-    atoms, k, centres = tracker.atoms, tracker.family.k, tracker.pool.centres[tracker.leader]
-    if atoms.rounds <= BY_PLACE:
-        return centres[:, 0].argsort(kind="stable")
+def _matched(tracker: Tracker, members: Iterable[int], model: Clustering) -> Ints:
+    """Each member's clusters, in the order that gives most points the labels that `model` does."""
+    atoms, pool, k, even = tracker.atoms, tracker.pool, tracker.family.k, tracker.family.even
     rows = slice(0, atoms.n, 1 + atoms.n // SAMPLE)
-    pairs = before.labels(atoms.points[rows]) * k + tracker.pool.labels[tracker.leader, rows]
-    kept = np.bincount(pairs, atoms.counts[rows], k * k).reshape(k, k)
-    # Outliers move the centres far, so places only break ties.
-    gaps = squared_distances(*map(tracker.family.even, (before.locations.copy(), centres)))
-    return linear_sum_assignment(TIEBREAK * gaps / (gaps.sum() or 1.0) - kept / kept.sum())[1]
+    labels, places, orders = model.labels(atoms.points[rows]), even(model.locations.copy()), []
+    for m in members:
+        kept = np.bincount(labels * k + pool.labels[m, rows], atoms.counts[rows], k * k)
+        gaps = squared_distances(places, even(pool.centres[m]))  # outliers move them: only for ties
+        costs = TIEBREAK * gaps / (gaps.sum() or 1.0) - kept.reshape(k, k) / kept.sum()
+        orders.append(linear_sum_assignment(costs)[1])
+    return np.array(orders)

@@ -22,7 +22,7 @@ KEPT = "seen", "half_lives", "faded"  # what the ledger says of the points, and 
 
 
 def stored(run: Run) -> dict[str, Any]:
-    model, (tracker, member, order) = run.model, run.state
+    model, (tracker, orders) = run.model, run.state
     atoms, floor = tracker.atoms, None
     if isinstance(tracker, FloorTracker):
         floor = tracker.family.rules.floors, tracker.middle, tracker.spread
@@ -40,8 +40,7 @@ def stored(run: Run) -> dict[str, Any]:
             "desk": dict(zip(tracker.desk._fields[1:], tracker.desk[1:], strict=True)),
             "pool": widened(tracker.pool, atoms.n)._asdict(),
             "anchor": tracker.anchor._asdict(),
-            "member": int(member),
-            "order": order,
+            "orders": orders,
             "enough": float(tracker.enough),
             "generator": tracker.rng.bit_generator.state,
             "sketch": tracker.sketch and vars(tracker.sketch),
@@ -81,7 +80,7 @@ def restored(state: dict[str, Any]) -> Run:
             tracker.sketch = object.__new__(Sketch)
             vars(tracker.sketch).update(search["sketch"])
             atoms.sketch = tracker.sketch if search["is_sketched"] else None
-        run.state = Numbered(tracker, search["member"], search["order"])
+        run.state = Numbered(tracker, search["orders"])
     else:
         tracker.restart()
         tracker.prepare()

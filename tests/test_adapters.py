@@ -70,7 +70,9 @@ def state(thing):
 @pytest.mark.parametrize("name", sorted(set(cluster.__all__) - {"ODAC", "TextClust"}))
 def test_measuring_does_not_alter_a_river_model(name):
     seed = {"seed": 1} if name in ("CluStream", "KMeans", "STREAMKMeans") else {}
-    fed, passed = (getattr(cluster, name)(**RIVER.get(name, {}), **seed) for _ in range(2))
+    # From fewer points, river 0.22 finds a single cluster.
+    start = {"n_samples_init": 50} if name == "DenStream" else {}
+    fed, passed = (getattr(cluster, name)(**RIVER.get(name, {}) | start | seed) for _ in range(2))
     untouched = state(passed)
     for x in X:
         fed.learn_one(dict(enumerate(x.tolist())))

@@ -124,15 +124,12 @@ class MixtureLoss(Loss):
         assert self.variance_floor is not None, "a Game sets the floor"
         return self.variance_floor
 
-    def check_columns(self, d: int) -> None:
-        if self.covariance == "full" and d > MAX_FULL_COLUMNS:
+    def on(self, box: Box, source: Source | None = None) -> Self:
+        if self.covariance == "full" and (d := len(box.sides)) > MAX_FULL_COLUMNS:
             raise InputError(
                 f"full covariances are for up to {MAX_FULL_COLUMNS} columns, not {d:,}: "
                 "use diagonal ones, or the first principal components"
             )
-
-    def on(self, box: Box, source: Source | None = None) -> Self:
-        self.check_columns(len(box.sides))
         floor = self.variance_floor
         if floor is None:
             floor = (source and source.variance_floor) or self._default_floor(box, source)

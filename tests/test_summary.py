@@ -234,7 +234,7 @@ def test_a_summary_at_rest_takes_long_runs_of_points_without_a_stop(monkeypatch)
     model = oc.OnlineKMeans(10, memory=1000, random_state=0).partial_fit(X[:50_000])
     stops = calls_of(monkeypatch, SummaryTracker, "keep_up")
     model.partial_fit(X[50_000:])
-    assert 0 < len(stops) < 1_000  # over 7,000 if it never stops looking for atoms to watch
+    assert 0 < len(stops) < 150  # over 7,000 if it keeps looking as often as on the move
 
 
 def test_a_summary_that_turns_is_not_taken_to_be_at_rest():

@@ -31,7 +31,6 @@ HURRY = 3  # once visits are this many times as frequent as searches ...
 FINE = 2.5e-4  # ... a descent goes on until a step gains this share of the slope
 SURVEYS = 8  # ... and a partition looks for new atoms to watch so often between two visits,
 STALE = 8  # but not in fewer rounds than these
-AT_REST = 16  # gaps: a summary that has needed no visit for so long stops looking
 
 ONE = np.ones(1)
 
@@ -237,9 +236,12 @@ class Tracker(Search):
     @property
     def _survey_gap(self) -> float:
         """A partition on the move soon has no watched atom left at its borders, and would stall."""
-        is_moving = self.enough < math.inf and not (self.family.soft or self.atoms.few)
-        gap, waited = self.ledger["gap"], self.atoms.rounds - self.ledger["visited"]
-        return max(gap // SURVEYS, STALE) if is_moving and waited <= AT_REST * gap else math.inf
+        if self.enough == math.inf or self.family.soft or self.atoms.few:
+            return math.inf
+        gap, waited = self.ledger["gap"], int(self.atoms.rounds - self.ledger["visited"])
+        # A summary that skips its visits may be at rest, so it looks twice while its wait doubles.
+        rested = 2 ** waited.bit_length() // 4 if waited > gap else 0
+        return max(gap // SURVEYS, STALE, rested)
 
     @property
     def _clock(self) -> int:

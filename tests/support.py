@@ -12,9 +12,9 @@ from sklearn.datasets import load_iris
 from threadpoolctl import threadpool_limits
 
 import online_clustering as oc
-from online_clustering._engine.tracker import Tracker
-from online_clustering._measure.past import log_rounds
-from online_clustering._measure.records import Run
+from online_clustering.regret.past import log_rounds
+from online_clustering.results.records import Run
+from online_clustering.search.tracker import Tracker
 
 BROWSER = (
     shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import online_clustering as oc
-from online_clustering._compiled import gibbs
-from online_clustering._engine.particles import Particles, prior_on
+from online_clustering.learners import gibbs
+from online_clustering.learners.particles import Particles, prior_on
 from online_clustering.plain_average import Prior, log_evidence
 
 THREE_POINTS = np.array([[0.0], [0.5], [1.0]])

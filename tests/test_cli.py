@@ -10,7 +10,7 @@ import pytest
 
 import online_clustering as oc
 from online_clustering import notebook
-from online_clustering._catalogue import LEARNERS, SOURCES
+from online_clustering.catalogue import LEARNERS, SOURCES
 from online_clustering.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -137,7 +137,7 @@ def test_against_and_window(capsys):
 
 
 def test_reproduce_says_that_it_passes_over_a_notebook_of_the_same_name(monkeypatch, capsys):
-    monkeypatch.setattr("online_clustering._figures.reproduce._execute", lambda made, *_: (made, 0))
+    monkeypatch.setattr("online_clustering.app.reproduce._execute", lambda made, *_: (made, 0))
     assert main(["reproduce", "your_data"]) == 0
     assert "papermill" not in capsys.readouterr().out
     Path("your_data.ipynb").write_text("edited")

@@ -10,7 +10,7 @@ import time
 import psutil
 import pytest
 
-from online_clustering._measure import cache
+from online_clustering.regret import cache
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 

@@ -7,10 +7,10 @@ from sklearn.mixture import GaussianMixture
 from support import calls_of, ten_starts
 
 import online_clustering as oc
-from online_clustering._engine.search import Search
-from online_clustering._measure import runs
-from online_clustering._measure.comparator import Hindsight, best_fits
-from online_clustering._measure.past import log_rounds
+from online_clustering.regret import runs
+from online_clustering.regret.comparator import Hindsight, best_fits
+from online_clustering.regret.past import log_rounds
+from online_clustering.search.pool import Search
 
 RUGGED = {
     "uniform": (np.random.default_rng(0).random((200, 2)), 15),

@@ -9,12 +9,11 @@ from scipy.special import logsumexp
 from support import absorbed, plain_e_step
 
 import online_clustering as oc
-from online_clustering._compiled import em, exact, hartigan
-from online_clustering._engine import starts
-from online_clustering._engine.atoms import Atoms
-from online_clustering._engine.growing import GrowingTracker
-from online_clustering._engine.search import Search
 from online_clustering.learners.adahedge import hedge
+from online_clustering.learners.hedged_pool import GrowingTracker
+from online_clustering.search import em, exact, hartigan, starts
+from online_clustering.search.atoms import Atoms
+from online_clustering.search.pool import Search
 
 
 def started(loss, X, labels, prior_mass=0.0):

@@ -14,7 +14,7 @@ from river import preprocessing
 from sklearn.base import clone
 
 import online_clustering as oc
-from online_clustering._plumbing.files import PACKAGE
+from online_clustering.files import PACKAGE
 
 X = oc.streams.drift(500).sample(700)  # ordered, so that every kind of work falls due
 ESTIMATORS = [

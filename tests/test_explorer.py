@@ -11,7 +11,7 @@ import pytest
 from support import BROWSER
 
 import online_clustering as oc
-from online_clustering import explorer
+from online_clustering.app import explorer
 from online_clustering.cli import main
 
 

@@ -8,7 +8,7 @@ from sklearn.datasets import load_wine, make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 import online_clustering as oc
-from online_clustering._engine.floors import spreads
+from online_clustering.floors import spreads
 
 KINDS = ["spherical", "diagonal", "full"]
 each_kind = pytest.mark.parametrize("kind", KINDS)

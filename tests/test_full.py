@@ -6,7 +6,7 @@ from scipy.stats import multivariate_normal
 from support import IRIS, absorbed, clip, densities
 
 import online_clustering as oc
-from online_clustering._engine.atoms import Atoms
+from online_clustering.search.atoms import Atoms
 
 
 def test_iris():

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import online_clustering as oc
-from online_clustering._engine import families, growing
-from online_clustering._engine.tracker import Tracker
+from online_clustering.learners import hedged_pool as growing
 from online_clustering.objectives import LOSS_NAMES, loss_named
+from online_clustering.search import families
+from online_clustering.search.tracker import Tracker
 
 
 def regret(learner, adversary, k, horizon):

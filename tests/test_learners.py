@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import online_clustering as oc
-from online_clustering._catalogue import ADVERSARIES, STREAMS
-from online_clustering._catalogue import LEARNERS as NAMED
+from online_clustering.catalogue import ADVERSARIES, STREAMS
+from online_clustering.catalogue import LEARNERS as NAMED
 from online_clustering.cli import main
 from online_clustering.objectives import LOSS_NAMES, loss_named
 

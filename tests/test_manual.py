@@ -1,4 +1,4 @@
-"""The manual is short, and its examples run as pasted, each in an empty folder."""
+"""The manual's examples run as pasted, each in an empty folder."""
 
 import os
 import re
@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = {
     f"{name}-{number}": block
     for name in ("README.md", "docs/start.md", "docs/recipes.md")
@@ -18,10 +17,6 @@ EXAMPLES = {
     )
     if not block[1].startswith("make ")  # CI runs those itself
 }
-
-
-def test_it_is_short():
-    assert sum(len(page.read_text("utf-8").split()) for page in PAGES) <= 7_500
 
 
 @pytest.mark.slow

@@ -12,8 +12,8 @@ import pytest
 from support import calls_of
 
 import online_clustering as oc
-from online_clustering._measure import cache, plan, progress
-from online_clustering._plumbing import files
+from online_clustering import files
+from online_clustering.regret import cache, plan, progress
 
 X = np.random.default_rng(0).random((100, 2))
 LOSS = oc.KMeansLoss(3)
@@ -145,9 +145,9 @@ def test_a_users_code_is_never_cached(runs):
 
 def test_a_change_of_the_packages_code_changes_every_key(tmp_path):
     copy = shutil.copytree(files.PACKAGE, tmp_path / "online_clustering")
-    with open(copy / "_compiled" / "em.py", "a") as source:
+    with open(copy / "search" / "em.py", "a") as source:
         source.write("# edited\n")
-    code = "from online_clustering._measure import cache; print(cache._CODE)"
+    code = "from online_clustering.regret import cache; print(cache._CODE)"
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip()
     assert len(printed) == len(cache._CODE)
     assert printed != cache._CODE
@@ -191,7 +191,7 @@ def test_the_bar_is_for_a_person_who_wants_it(setting, is_terminal, is_shown, mo
 def test_the_numbers_do_not_depend_on_which_kernel_ran_first():
     setup = """
 import numpy as np, online_clustering as oc
-from online_clustering._engine.atoms import Atoms
+from online_clustering.search.atoms import Atoms
 stream, loss, atoms = oc.named("WellSepGMM4"), oc.MixtureLoss(3, variance_floor=1e-3), Atoms(2)
 atoms.extend(stream.sample(80))
 family = loss.family(stream.box)

@@ -21,7 +21,7 @@ from support import run_cells
 
 import online_clustering as oc
 from online_clustering import notebook as oc_notebook
-from online_clustering._figures.parameters import coerce, defaults_of
+from online_clustering.app.parameters import coerce, defaults_of
 from online_clustering.cli import main
 from online_clustering.notebook import CHECKING, NOT_CHECKING, check_drawn
 
@@ -201,7 +201,7 @@ def test_a_notebook_that_fails_says_how(code, message, tmp_path, monkeypatch, ca
     parameters = nbformat.v4.new_code_cell('out = ""', metadata={"tags": ["parameters"]})
     notebook.cells = [parameters, nbformat.v4.new_code_cell(code)]
     nbformat.write(notebook, tmp_path / "bad.ipynb")
-    monkeypatch.setattr("online_clustering._figures.reproduce.shipped", lambda _: tmp_path)
+    monkeypatch.setattr("online_clustering.app.reproduce.shipped", lambda _: tmp_path)
     assert main(["reproduce", "bad", "--out", str(tmp_path / "out")]) == 1
     assert re.search(message, capsys.readouterr().err)
     assert os.listdir(tmp_path / "out") == ["bad.ipynb.failed"] * (code == "1 / 0")

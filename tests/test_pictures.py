@@ -6,7 +6,7 @@ from sklearn.datasets import load_digits, load_iris
 from sklearn.decomposition import PCA
 
 import online_clustering as oc
-from online_clustering import explorer
+from online_clustering.app import explorer
 
 DIGITS, IRIS = load_digits().data, load_iris().data
 

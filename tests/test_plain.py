@@ -11,8 +11,8 @@ from sklearn.mixture import GaussianMixture
 
 import online_clustering as oc
 from online_clustering import plain
-from online_clustering._engine.search import Search
-from online_clustering._engine.tracker import Tracker
+from online_clustering.search.pool import Search
+from online_clustering.search.tracker import Tracker
 
 T, K, FLOOR, SEEDS = 600, 4, 1e-3, 3
 LIMIT = 1.15  # the fast FTL's regret, as a multiple of the plain one's

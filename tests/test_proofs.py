@@ -9,7 +9,7 @@ from scipy.special import logsumexp, softmax
 
 import online_clustering as oc
 from online_clustering import plain_average
-from online_clustering._catalogue import ADVERSARIES
+from online_clustering.catalogue import ADVERSARIES
 from online_clustering.learners.adahedge import _soft_min
 
 MIXTURE_LEARNERS = {"ftl": oc.FTL(), "ftrl": oc.FTRL(), "refit": oc.RefitFTL(1, refit_growth=0.3)}

@@ -24,9 +24,9 @@ from scipy.io import savemat
 from sklearn import datasets
 
 import online_clustering as oc
-from online_clustering._plumbing import checks
-from online_clustering._plumbing.checks import InputError
-from online_clustering._reading import as_table, read
+from online_clustering import checks
+from online_clustering.checks import InputError
+from online_clustering.reading import as_table, read
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -263,7 +263,7 @@ def test_pandas_defaults_round_trip(read_text, index, width):
 
 
 def test_blocks_join_up_and_keep_line_numbers(read_text, monkeypatch):
-    monkeypatch.setattr("online_clustering._reading.text.SAMPLE", 100)
+    monkeypatch.setattr("online_clustering.reading.text.SAMPLE", 100)
     text = "x,y\n\n" + BODY * 100
     assert read_text(text).points.tolist() == CLEAN * 100
     assert refusal(read_text, text + "1,oops\n").startswith("line 403, column 'y': 'oops'")
@@ -797,7 +797,7 @@ def test_a_text_that_repeats_in_parquet_may_pack_to_nothing(read_text):
 
 
 def test_the_unpacked_size_is_limited(read_text, monkeypatch):
-    monkeypatch.setattr("online_clustering._reading.formats.MOST_BYTES", 50_000)
+    monkeypatch.setattr("online_clustering.reading.formats.MOST_BYTES", 50_000)
     long_cell = repacked(with_cell("C1", "@"), lambda xml: xml.replace(b"@", b"a" * 50_000))
     for content in long_cell, pd.DataFrame({"a": ["a" * 50_000]}).to_parquet():
         assert "unpacked, the file is beyond the limit" in refusal(read_text, content)

@@ -10,9 +10,9 @@ from sklearn.datasets import load_digits, make_blobs
 from support import calls_of, ten_starts
 
 import online_clustering as oc
-from online_clustering._engine.search import Search
-from online_clustering._engine.sketch import Sketch
-from online_clustering._engine.tracker import Tracker
+from online_clustering.search.pool import Search
+from online_clustering.search.sketch import Sketch
+from online_clustering.search.tracker import Tracker
 
 
 def excess_over_ten_starts(name, seed, rounds):

@@ -7,7 +7,7 @@ from scipy import stats
 from support import T, made_up
 
 import online_clustering as oc
-from online_clustering._report.statistics import growth_intervals, interval
+from online_clustering.results.statistics import growth_intervals, interval
 
 
 def test_against_is_the_paired_t_test():

@@ -21,10 +21,10 @@ from matplotlib.figure import Figure
 
 import online_clustering as oc
 from online_clustering import notebook
-from online_clustering._measure.entrants import configuration
-from online_clustering._plumbing.files import folder_name, shipped, write_whole
-from online_clustering._report import storage
 from online_clustering.cli import main
+from online_clustering.files import folder_name, shipped, write_whole
+from online_clustering.regret.entrants import configuration
+from online_clustering.results import storage
 
 SAVED = Path(__file__).parent / "saved"
 CHANGES = {f"os.{name}" for name in ("mkdir", "rename", "remove", "rmdir", "chmod", "utime")}
@@ -206,7 +206,7 @@ def test_simultaneous_saves_keep_every_study(small, tmp_path, monkeypatch):
         time.sleep(0.1)
         write_whole(path, content)
 
-    monkeypatch.setattr("online_clustering._report.study.write_whole", slowly)
+    monkeypatch.setattr("online_clustering.results.study.write_whole", slowly)
     studies = [oc.Study(a=a, b=b) for a, b in itertools.pairwise(small)]
 
     def save(study):

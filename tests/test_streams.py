@@ -10,7 +10,7 @@ import pytest
 from support import Uniform
 
 import online_clustering as oc
-from online_clustering._reading import mnist
+from online_clustering.reading import mnist
 
 
 @pytest.mark.parametrize("name", ["WellSepGMM3", "IllSepGMM3", "WellSepGMM4", "mnist"])

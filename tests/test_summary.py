@@ -8,11 +8,11 @@ import pytest
 from support import calls_of
 
 import online_clustering as oc
-from online_clustering._compiled import clumps, em, hartigan
-from online_clustering._engine.atoms import Atoms
-from online_clustering._engine.summary import SummaryTracker
 from online_clustering.cli import main
 from online_clustering.objectives import LOSS_NAMES, loss_named
+from online_clustering.search import clumps, em, hartigan
+from online_clustering.search.atoms import Atoms
+from online_clustering.search.summary import SummaryTracker
 
 X = oc.named("WellSepGMM3").sample(2_000)
 each_loss = pytest.mark.parametrize("name", LOSS_NAMES)

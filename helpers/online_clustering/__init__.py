@@ -4,41 +4,41 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from . import adversaries, streams
-from ._catalogue import named
-from ._measure.entrants import WithRoom
-from ._plumbing.checks import InputError
-from ._reading import Table, read
-from ._report.result import Result
-from ._report.study import Study
+from .catalogue import named
+from .checks import InputError
 from .game import Game
 from .learners.adapters import FromRiver, FromSklearn
 from .learners.average import BayesAverage
 from .learners.baselines import MacQueen, MiniBatch, River
 from .learners.experts import MWUAFTL, GridMWUA
+from .learners.ftl import FTL, FTPL, FTRL
 from .learners.hedged import HedgedLeaders
-from .learners.leaders import FTL, FTPL, FTRL
 from .learners.line_hedge import LineHedge
 from .learners.refit import RefitFTL
 from .learners.stepwise import StepwiseEM
 from .models import Box, Centres, Lottery, Mixture
 from .objectives import KMeansLoss, MixtureLoss
-from .regret import Recording, best_fit, compare, play, record, sweep
+from .reading import Table, read
+from .regret.compare import Recording, best_fit, compare, play, record, sweep
+from .regret.entrants import WithRoom
+from .results.result import Result
+from .results.study import Study
 from .slope import predicted_slope
 from .streams import Stream
 
 if TYPE_CHECKING:
-    from ._report.pictures import plot_model
-    from ._report.plots import plot_regret
+    from .app.explorer import explore
     from .estimators import OnlineGaussianMixture, OnlineKMeans
-    from .explorer import explore
+    from .results.pictures import plot_model
+    from .results.plots import plot_regret
 
 # matplotlib and scikit-learn take seconds to import, which workers need not pay.
 _LAZY = {
     "OnlineGaussianMixture": "estimators",
     "OnlineKMeans": "estimators",
-    "explore": "explorer",
-    "plot_model": "_report.pictures",
-    "plot_regret": "_report.plots",
+    "explore": "app.explorer",
+    "plot_model": "results.pictures",
+    "plot_regret": "results.plots",
 }
 
 __all__ = [

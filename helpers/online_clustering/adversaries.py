@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._compiled.ties import TIE
-from ._plumbing.afresh import afresh
-from ._plumbing.checks import Floats, InputError, as_points, check_size, whole
-from ._plumbing.seeds import generators
+from .afresh import afresh
+from .checks import Floats, InputError, as_points, check_size, whole
 from .game import Source, Supply
 from .models import Box, Clustering, Mixture, Model
+from .numerics.ties import TIE
+from .seeds import generators
 
 __all__ = ["ballast", "circle", "counterexample", "grid", "three_point", "worst_of"]
 

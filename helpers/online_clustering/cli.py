@@ -9,17 +9,17 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
-from ._catalogue import LEARNERS, SOURCES, named
-from ._figures import reproduce
-from ._measure.cache import versions
-from ._measure.setup import is_file
-from ._plumbing.checks import InputError, one_of
-from ._plumbing.files import folder_name
-from ._reading import Table, read
-from ._report import storage, tables
+from .app import reproduce
+from .catalogue import LEARNERS, SOURCES, named
+from .checks import InputError, one_of
+from .files import folder_name
 from .game import Source
 from .objectives import LOSS_NAMES, loss_named
-from .regret import compare
+from .reading import Table, read
+from .regret.cache import versions
+from .regret.compare import compare
+from .regret.setup import is_file
+from .results import storage, tables
 
 DEFAULT_K = 3
 FIGURES = ["regret.png", "regret.pdf", "regret.svg"]
@@ -88,7 +88,7 @@ def _parser() -> _Parser:
 
 
 def _run(args: argparse.Namespace, heard: list[warnings.WarningMessage]) -> None:
-    from ._report.plots import panels, plot_regret, render
+    from .results.plots import panels, plot_regret, render
 
     options = {name: value for name in READING if (value := getattr(args, name)) is not None}
     data: Table | Source

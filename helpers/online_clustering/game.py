@@ -12,10 +12,10 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._engine.families import Family
-from ._plumbing.checks import Floats, InputError, check_size, whole
-from ._plumbing.seeds import generators
+from .checks import Floats, InputError, check_size, whole
 from .models import Box, Model, as_box
+from .search.families import Family
+from .seeds import generators
 
 DEFAULT_HORIZON = 10_000  # the paper's
 

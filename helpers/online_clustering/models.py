@@ -10,8 +10,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._compiled import em, hartigan, spectra
-from ._plumbing.checks import Floats, InputError, Ints, adds_to_one, unmasked
+from .checks import Floats, InputError, Ints, adds_to_one, unmasked
+from .numerics import spectra
+from .search import em, hartigan
 
 LOG_2PI = math.log(2 * math.pi)
 

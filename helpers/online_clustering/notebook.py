@@ -9,16 +9,16 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from . import _catalogue
-from ._figures.panels import floor_panels, floor_table, gain_panels, growth_table
-from ._figures.parameters import coerce, injected
-from ._plumbing.checks import one_of
-from ._plumbing.files import folder_name, shipped, write_whole
-from ._report.plots import render, use_theme
-from ._report.result import Result
-from ._report.statistics import fit_growth, interval
-from ._report.storage import as_csv
-from ._report.tables import number
+from . import catalogue
+from .app.panels import floor_panels, floor_table, gain_panels, growth_table
+from .app.parameters import coerce, injected
+from .checks import one_of
+from .files import folder_name, shipped, write_whole
+from .results.plots import render, use_theme
+from .results.result import Result
+from .results.statistics import fit_growth, interval
+from .results.storage import as_csv
+from .results.tables import number
 
 __all__ = [
     "begin",
@@ -55,9 +55,9 @@ def begin(namespace: dict[str, Any]) -> None:
 def names(kind: str) -> list[str]:
     """The names of the built-ins of a `kind`: "learners", "streams" or "adversaries"."""
     kinds: dict[str, Any] = {
-        "learners": _catalogue.LEARNERS,
-        "streams": _catalogue.STREAMS,
-        "adversaries": _catalogue.ADVERSARIES,
+        "learners": catalogue.LEARNERS,
+        "streams": catalogue.STREAMS,
+        "adversaries": catalogue.ADVERSARIES,
     }
     return list(kinds[one_of("kind", kind, kinds)])
 

@@ -6,21 +6,13 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from ._compiled import spectra
-from ._compiled.em import Rules
-from ._engine.families import Family, KMeansFamily, MixtureFamily
-from ._engine.floors import ROUNDING, floors_of, spreads
-from ._plumbing.checks import (
-    MAX_MAGNITUDE,
-    Floats,
-    InputError,
-    adds_to_one,
-    one_of,
-    positive,
-    whole,
-)
+from .checks import MAX_MAGNITUDE, Floats, InputError, adds_to_one, one_of, positive, whole
+from .floors import ROUNDING, floors_of, spreads
 from .game import DEFAULT_HORIZON, Loss, Source
 from .models import Box, Centres, Clustering, Lottery, Mixture, Model
+from .numerics import spectra
+from .search.em import Rules
+from .search.families import Family, KMeansFamily, MixtureFamily
 
 MAX_K = 1_000
 COVARIANCES = ["spherical", "diagonal", "full"]

@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from ._measure.runs import same_arithmetic
-from ._measure.setup import set_up
-from ._plumbing.checks import Floats, InputError, Ints
+from .checks import Floats, InputError, Ints
 from .game import DEFAULT_HORIZON, Loss
 from .models import Centres, Clustering, Mixture
 from .objectives import MixtureLoss
-from .regret import best_fit
+from .regret.compare import best_fit
+from .regret.runs import same_arithmetic
+from .regret.setup import set_up
 from .streams import Rows
 
 MAX_K = 100

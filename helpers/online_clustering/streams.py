@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._plumbing.afresh import afresh
-from ._plumbing.checks import Floats, InputError, Ints, as_points, one_of, positive
-from ._plumbing.seeds import generators
-from ._reading import mnist as mnist_files
+from .afresh import afresh
+from .checks import Floats, InputError, Ints, as_points, one_of, positive
 from .game import Source, Supply
 from .models import Box, as_box
+from .reading import mnist as mnist_files
+from .seeds import generators
 
 __all__ = [
     "Stream", "digits", "drift", "ill_sep_gmm3", "mnist", "mnist_70k", "mnist_drift",

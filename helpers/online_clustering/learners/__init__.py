@@ -1,1 +1,1 @@
-"""The built-in learners, which `_catalogue` names. `adapters` fits other people's to the game."""
+"""The built-in learners, which `catalogue` names. `adapters` fits other people's to the game."""

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from .._compiled.jit import kernel
-from .._compiled.ties import TIE
-from .._plumbing.checks import Floats
+from ..checks import Floats
+from ..numerics.jit import kernel
+from ..numerics.ties import TIE
 
 
 @kernel

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._plumbing.afresh import afresh, is_maker, unshared
-from .._plumbing.checks import Floats, InputError, whole
+from ..afresh import afresh, is_maker, unshared
+from ..checks import Floats, InputError, whole
 from ..game import Game, Learner, Player
 from ..models import Mixture
 from ..objectives import KMeansLoss

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._engine.particles import PER_NICHE, Particles, prior_on
-from .._plumbing.checks import Floats, InputError, whole
+from ..checks import Floats, InputError, whole
 from ..game import Game, Learner, Player
 from ..models import Mixture
 from ..objectives import MixtureLoss
 from .hedged import Hedger
+from .particles import PER_NICHE, Particles, prior_on
 
 MAX_WORK = 1e10  # size x horizon x k x d, which takes several minutes
 MAX_PARAMETERS = 1e7  # size x k x d

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._plumbing.checks import Floats, InputError, share, whole
+from ..checks import Floats, InputError, share, whole
 from ..game import Game, Learner, Player
 from ..objectives import KMeansLoss
 from .adapters import FromSklearn

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from .._plumbing.checks import Floats, InputError, one_of
+from ..checks import Floats, InputError, one_of
 from ..game import Game, Learner, Player
 from ..models import Centres, Lottery
 from ..objectives import KMeansLoss
 from .adahedge import chances_of, hedge
-from .leaders import Follower
-from .pool import start_tracker
+from .ftl import Follower
+from .tracking import start_tracker
 
 MAX_WORK = 1e10  # horizon^2 x k x d for mwua-ftl; experts x horizon x k x d for grid-mwua
 MAX_EXPERTS = 50_000

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._engine.growing import GrowingTracker
-from .._engine.starts import nearest
-from .._engine.tracker import Block
-from .._plumbing.checks import Floats
+from ..checks import Floats
 from ..game import Game, Learner, Player
 from ..models import Lottery
+from ..search.starts import nearest
+from ..search.tracker import Block
 from .adahedge import chances_of, hedge
-from .pool import PRIOR_MASS, PoolPlayer
+from .hedged_pool import GrowingTracker
+from .tracking import PRIOR_MASS, PoolPlayer
 
 BREADTH = 2  # a lottery needs the runners-up too, so it tracks this many times as many as FTL
 MAX_BLOCK = 2_000  # rounds at once: a block holds every member's loss in every round

@@ -13,10 +13,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._compiled.jit import kernel
-from .._plumbing.checks import Floats, InputError, Ints
+from ..checks import Floats, InputError, Ints
 from ..game import Game, Learner, Player
 from ..models import Centres, Lottery
+from ..numerics.jit import kernel
 from ..objectives import KMeansLoss
 from .adahedge import warmed
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._plumbing.checks import Floats, one_of, positive, whole
+from ..checks import Floats, one_of, positive, whole
 from ..game import Game, Learner, Loss, Player
 from ..models import Centres, Clustering
 from ..objectives import MixtureLoss

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._plumbing.checks import Floats, share
+from ..checks import Floats, share
 from ..game import Game, Learner, Player
 from ..models import Mixture
 from ..objectives import MixtureLoss

@@ -1,0 +1,171 @@
+"""Runs the study's notebooks through papermill. Outputs appear only once a notebook has passed."""
+
+import json
+import logging
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from functools import partial, partialmethod
+from pathlib import Path
+from typing import Any
+
+from joblib import Parallel, delayed
+
+from ..checks import InputError, one_of
+from ..files import shipped, write_whole
+from ..regret.cache import CACHE_VARIABLE
+from ..regret.progress import PROGRESS_VARIABLE
+from ..results.result import Result
+from ..results.storage import check_target
+from .parameters import coerce, defaults_of, known
+
+PAGES = "online-clustering-docs"  # in a user's folder, which may have docs of its own
+NO_CACHE = {CACHE_VARIABLE: "off"}
+
+
+class NotebookError(Exception):
+    """A notebook failed for another reason than a user's mistake."""
+
+
+def _catalogue() -> dict[str, Path]:
+    """The notebooks by name. A figure goes by its number alone, as in fig1."""
+    paths = sorted(shipped("notebooks").glob("*.ipynb"))
+    return {p.stem.partition("_")[0] if p.stem.startswith("fig") else p.stem: p for p in paths}
+
+
+def _select(names: list[str]) -> list[Path]:
+    catalogue = _catalogue()
+    if not names or names == ["all"]:
+        return [path for name, path in catalogue.items() if names or name.startswith("fig")]
+    aliases = {path.stem: name for name, path in catalogue.items()}
+    spelt = (name.removesuffix(".ipynb").replace("-", "_") for name in names)
+    chosen = (one_of("notebook", aliases.get(name, name), catalogue) for name in spelt)
+    return [catalogue[name] for name in dict.fromkeys(chosen)]
+
+
+def _parameters(paths: list[Path], quick: bool, given: dict[str, str]) -> list[dict[str, Any]]:
+    """For each notebook, those of `given` that it has. One that none of them has is a mistake."""
+    if "out" in given:
+        raise InputError("name the folder with --out, not with -p out")
+    chosen: list[dict[str, Any]] = []
+    offered: set[str] = set()
+    for path in paths:
+        notebook = json.loads(path.read_bytes())
+        cell = next(c for c in notebook["cells"] if "parameters" in c["metadata"].get("tags", []))
+        defaults = defaults_of("".join(cell["source"]))
+        own = {n: coerce(n, value, defaults[n]) for n, value in given.items() if n in defaults}
+        chosen.append((notebook["metadata"]["quick"] if quick else {}) | own)
+        offered.update(defaults)
+    for name in given:
+        known(name, sorted(offered))
+    return chosen
+
+
+def reproduce(names: list[str], quick: bool, given: dict[str, str], out: Path, cache: bool) -> None:
+    paths = _select(names)
+    jobs = list(zip(paths, _parameters(paths, quick, given), strict=True))
+    check_target(out, [])
+    out.mkdir(parents=True, exist_ok=True)
+    for path in paths:
+        if os.path.exists(path.name) and not path.samefile(path.name):
+            print(
+                f"This runs the package's {path.name}, not the one in this folder. "
+                f"For yours: papermill {path.name} out.ipynb -p out DIR"
+            )
+    # Two at a time, since each spends a while on one core. Not neighbours: they share cached runs.
+    workers = Parallel(min(len(jobs), 2), "loky", return_as="generator_unordered", batch_size=1)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        run = partial(delayed(_execute), Path(scratch), out, cache, len(jobs) == 1)
+        # Closing kills the workers and their kernels, so only this process writes results.
+        with closing(workers(run(*job) for job in jobs[::2] + jobs[1::2])) as passed:
+            for number, (made, seconds) in enumerate(passed, start=1):
+                _deliver(made, out)
+                print(f"[{number}/{len(jobs)}] {made.name}: {seconds:.0f} s")
+    print(f"Notebooks, figures and numbers are in {out}")
+
+
+def _execute(
+    scratch: Path, out: Path, cache: bool, show_bar: bool, source: Path, values: dict[str, Any]
+) -> tuple[Path, float]:
+    """Runs a notebook into a folder of its own under `scratch`. Gives that, and the seconds."""
+    import nbformat
+    import papermill
+    from jupyter_client import AsyncKernelManager, kernelspec
+
+    (made := scratch / source.stem).mkdir()
+
+    class Kernel(AsyncKernelManager):
+        """This very interpreter, whichever python3 kernel is installed."""
+
+        kernel_spec = kernelspec.KernelSpec(
+            argv=[sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"],
+            # With a user's MPLBACKEND, the figures would vanish from the notebooks.
+            env={"MPLBACKEND": "", PROGRESS_VARIABLE: "off"} | ({} if cache else NO_CACHE),
+        )
+        connection_file = f"{made}.json"  # which a killed worker would leave elsewhere
+        start_kernel = partialmethod(AsyncKernelManager.start_kernel, stderr=subprocess.DEVNULL)
+
+    logging.getLogger("asyncio").disabled = True  # it would report the cell that Ctrl-C cut short
+    started = time.perf_counter()
+    try:
+        # papermill takes a path for a template, in which a brace is written twice.
+        notebook = papermill.execute_notebook(
+            *(re.sub("[{}]", r"\g<0>\g<0>", str(path)) for path in (source, made / source.name)),
+            values | {"out": str(made)},
+            progress_bar=show_bar and {"desc": source.stem, "leave": False, "disable": None},
+            kernel_manager_class=Kernel,
+        )
+    except papermill.PapermillExecutionError as error:
+        if error.ename == InputError.__name__:
+            raise InputError(f"{source.stem}: {error.evalue}") from None
+        kept = shutil.copy(made / source.name, out / f"{source.name}.failed")
+        raise NotebookError(f"{source.stem}: {error.ename} {error.evalue}; see {kept}") from None
+    except RuntimeError as error:  # the kernel died
+        raise NotebookError(f"{source.stem} stopped: {error}") from None
+    notebook = papermill.parameterize.parameterize_notebook(notebook, values | {"out": str(out)})
+    (made / source.name).write_text(nbformat.writes(notebook), "utf-8", "replace", newline="")
+    return made, time.perf_counter() - started
+
+
+def _deliver(made: Path, out: Path) -> None:
+    for manifest in made.rglob("manifest.json"):  # through save, which keeps an earlier result
+        Result.load(manifest.parent).save(out / manifest.parent.relative_to(made))
+    for path in sorted(made.glob("*.*"), key=lambda path: path.suffix == ".ipynb"):  # it goes last
+        write_whole(out / path.name, path.read_bytes())
+
+
+def copy_notebooks(folder: Path) -> None:
+    """The notebooks, and the pages that they link to, with the links between the two mended."""
+    notebooks = list(_catalogue().values())
+    copies = {folder / path.name: _relinked(path, "../", f"{PAGES}/") for path in notebooks}
+    for part in map(shipped, ["data", "docs", "paper"]):  # side by side, as in the repository
+        for path in [*part.glob("*.md"), *part.rglob("*.png")]:
+            mine = folder / PAGES / path.relative_to(part.parent)
+            page = _relinked(path, "../notebooks/", "../../")
+            copies[mine] = _anchored(page.decode()).encode() if path.suffix == ".md" else page
+    for mine, content in copies.items():
+        if mine.exists() and mine.read_bytes() != content:
+            raise InputError(f"{mine} differs from the package's copy: choose another folder")
+    check_target(folder, [])
+    for mine, content in copies.items():
+        write_whole(mine, content)
+    print(f"Copied {len(notebooks)} notebooks to {folder}. Begin with start_here.ipynb.")
+
+
+def _relinked(path: Path, old: str, new: str) -> bytes:
+    return path.read_bytes().replace(f"]({old}".encode(), f"]({new}".encode())
+
+
+def _anchored(page: str) -> str:
+    """Links name a section as GitHub does. JupyterLab names it otherwise, so it needs an anchor."""
+
+    def anchor(heading: re.Match[str]) -> str:
+        name = re.sub(r"[^\w -]", "", heading[1].lower()).replace(" ", "-")
+        return f'<div id="{name}"></div>\n\n{heading[0]}'
+
+    return re.sub(r"^##+ (.*)", anchor, page, flags=re.MULTILINE)

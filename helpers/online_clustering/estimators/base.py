@@ -1,0 +1,208 @@
+"""Rows in, checked, as scikit-learn and river hand them over."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+
+from ..checks import MAX_MAGNITUDE, Floats, InputError, Ints, as_points, check_size, unmasked
+from ..models import Clustering
+from ..search.tracker import ONE
+from . import released, stored
+from .run import Run, Settings
+
+MAX_WEIGHT = 1e15  # times a squared distance, and summed, it must stay finite
+
+Row = Mapping[Any, float] | ArrayLike
+
+
+class Online(BaseEstimator, ABC):
+    random_state: Any
+    n_features_in_: int
+    _run: Run
+    _keys: tuple[Hashable, ...]  # the columns' names in a dict
+    _supervised = False  # river's pipelines ask
+
+    @abstractmethod
+    def _settings(self) -> Settings: ...
+
+    def _note(self, X: Floats) -> None:
+        """Called once a chunk has been learnt."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_run")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | ({"_run": stored.stored(self._run)} if hasattr(self, "_run") else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = released.migrated(state)
+        self.__dict__ = state | (
+            {"_run": stored.restored(state["_run"])} if "_run" in state else {}
+        )
+
+    @property
+    def n_samples_seen_(self) -> int:
+        """The rows taken in so far. After an exception, go on from there."""
+        check_is_fitted(self)
+        return int(self._run.state.tracker.ledger["seen"])
+
+    @property
+    def _model(self) -> Clustering:
+        if not hasattr(self, "_run"):
+            check_is_fitted(self)
+        return self._run.model
+
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Forget everything, and take in the rows of X in order.
+
+        Parameters
+        ----------
+        X
+            A row for each point. A sparse matrix is made dense.
+        y
+            Ignored.
+        sample_weight
+            A row of weight 2 counts as that row twice, also towards `half_life`. Weights run from 0
+            to 1e15, and a row of weight 0 only counts as seen.
+        """
+        return self._begin(X, sample_weight)
+
+    def partial_fit(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Take in one row or more. Any way of cutting a stream into chunks gives the same model.
+
+        `X`, `y` and `sample_weight` are as in `fit`.
+        """
+        if not hasattr(self, "_run"):
+            return self._begin(X, sample_weight)
+        points = self._points(X)
+        self._ready(len(points)).feed(points, checked_weights(sample_weight, len(points)))
+        self._note(points)
+        return self
+
+    def learn_one(self, x: Row) -> None:
+        """Take in the row `x`, a dict or an array. The first dict gives the columns their order."""
+        if hasattr(self, "_run"):
+            row = _row(x, self._keys)
+            self._ready(1).step(row, ONE)
+        else:
+            keys = tuple(x.keys() if hasattr(x, "keys") else range(np.size(x)))
+            if not keys:
+                raise InputError("the row is empty")
+            self._begin(_row(x, keys), None, keys)
+
+    def predict_one(self, x: Row) -> int:
+        """The cluster of the row `x`, a dict or an array. Before any learning, it is 0."""
+        return int(self._model.labels(_row(x, self._keys))[0]) if hasattr(self, "_run") else 0
+
+    def predict(self, X: ArrayLike) -> Ints:
+        """The nearest centre, or the likeliest component, for each row of `X`."""
+        return self._model.labels(self._points(X))
+
+    def _begin(
+        self, X: ArrayLike, sample_weight: ArrayLike | None, keys: tuple[Hashable, ...] = ()
+    ) -> Self:
+        new: Self = object.__new__(type(self))  # it takes our place once it is whole
+        new.__dict__ = vars(self).copy()
+        points = new._points(X, reset=True)
+        weights = checked_weights(sample_weight, len(points))
+        if not weights.any():
+            raise InputError("every sample_weight is zero, so there is nothing to fit")
+        columns = getattr(X, "columns", range(points.shape[1]))
+        new._keys = keys or tuple(getattr(new, "feature_names_in_", columns))
+        if keys and all(isinstance(key, str) for key in keys):
+            new.feature_names_in_ = np.array(keys, object)
+        first = int(weights.nonzero()[0][0])
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        settings = self._settings()
+        new._run = Run(settings, points[first].copy(), settings.tracker(points[first], rng))
+        new._run.tracker.ledger["seen"] = first
+        new._run.feed(points[first : first + 1], weights[first : first + 1])
+        self.__dict__ = new.__dict__
+        self._run.feed(points[first + 1 :], weights[first + 1 :])
+        self._note(points)
+        return self
+
+    def _ready(self, rows: int) -> Run:
+        """The run, if it can take so many more."""
+        run = self._run
+        if (settings := self._settings()) != run.settings:
+            old, new = next((a, b) for a, b in zip(run.settings, settings, strict=True) if a != b)
+            raise InputError(
+                f"a parameter has changed from {old!r} to {new!r}: call fit to start anew"
+            )
+        if settings.memory is None:
+            check_size(run.tracker.atoms.n + rows, self.n_features_in_)
+        return run
+
+    def _points(self, X: Any, reset: bool = False) -> Floats:
+        is_plain = type(X) is np.ndarray and X.dtype == float and not reset and len(X.shape) == 2
+        if (
+            is_plain
+            and X.shape[1] == self.n_features_in_
+            and not hasattr(self, "feature_names_in_")
+        ):
+            return as_points(X)  # scikit-learn's checks take as long as learning 200 rows
+        X = unmasked(X)
+        return as_points(validate_data(self, X, reset=reset, dtype=np.float64, accept_sparse="csr"))
+
+
+def _row(x: Any, keys: tuple[Hashable, ...]) -> Floats:
+    """As (1, d). scikit-learn's checks would take twenty times as long as the learning."""
+    values: Any
+    if isinstance(x, dict) and tuple(x) == keys:
+        values = list(x.values())
+    elif not hasattr(x, "keys"):
+        if np.shape(x) != (len(keys),):
+            raise InputError(f"a row must have the shape ({len(keys)},), not {np.shape(x)}")
+        values = x.tolist() if isinstance(x, np.ndarray) else x
+    elif len(x) == len(keys) and all(key in x for key in keys):
+        values = [x[key] for key in keys]
+    elif missing := [key for key in keys if key not in x]:
+        raise InputError(f"the row lacks the key {missing[0]!r}")
+    else:
+        raise InputError(
+            f"the row has the unknown key {next(k for k in dict(x) if k not in keys)!r}"
+        )
+    if not _is_sound(*values):
+        for key, value in zip(keys, values, strict=True):
+            if not _is_sound(value):
+                raise InputError(
+                    f"the row has {value!r:.60} for {key!r}, not a number within {MAX_MAGNITUDE:g}"
+                )
+    return np.array(values, np.float64, ndmin=2)
+
+
+def _is_sound(*values: Any) -> bool:
+    try:
+        return math.hypot(*values) <= MAX_MAGNITUDE
+    except (TypeError, OverflowError):
+        return False
+
+
+def checked_weights(sample_weight: ArrayLike | None, count: int) -> Floats:
+    try:
+        weights = np.array(1 if sample_weight is None else sample_weight, np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"sample_weight must hold numbers, not {sample_weight!r:.60}") from None
+    if weights.shape not in ((), (count,)):
+        raise InputError(f"sample_weight has the shape {weights.shape}, but there are {count} rows")
+    weights = np.full(count, weights)
+    if len(bad := np.flatnonzero(~((weights >= 0) & (weights <= MAX_WEIGHT)))):
+        raise InputError(
+            f"sample_weight must be from 0 to {MAX_WEIGHT:g}, but is {weights[bad[0]]:g} in row "
+            f"{bad[0]} (counting from 0)"
+        )
+    return weights

@@ -1,0 +1,132 @@
+"""What a cell holds: a number, a gap, a word or a vector."""
+
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..checks import Floats, InputError, check_size
+
+MOST_COLUMNS = 1_000_000  # each costs a kilobyte, however short it is
+GAP = re.compile(
+    r"(?i)|--?|[?.]|n/?a|<na>|nat|null|none|[+-]?(nan|inf|infinity)|#n/a|#[a-z/0]+[!?]"
+)
+_SPACES = " '\u2019\u00a0\u202f"  # these part thousands, whatever the decimal mark
+_THOUSANDS = {".": "," + _SPACES, ",": "." + _SPACES}
+_SIGN = "[+\u2212-]?"
+NUMBER = {
+    mark: re.compile(
+        rf"{_SIGN}((\d+|[1-9]\d?\d?([{group}]\d\d\d)+)([{mark}]\d+|\.)?|[{mark}]\d+)([eE][+-]?\d+)?"
+    )
+    for mark, group in _THOUSANDS.items()
+}
+_ANY_NUMBER = re.compile("|".join(number.pattern for number in NUMBER.values()))
+# $5, 5%, 5 kg, (5) or 5-: a column of these is a measurement to mend, not text to leave out.
+_AMOUNT = re.compile(rf"\(?{_SIGN}[$€£¥]? ?({_ANY_NUMBER.pattern})( ?[%$€£)-]| [^\d\s]{{1,3}})?")
+# [0.5, 1] or [0.5 1]. NumPy prints a long one on many lines, so a sample may end inside it.
+# No group is possessive, since Python 3.11.2 matches those wrongly.
+VECTOR = re.compile(r"\[\s*+([\d.eEna+-]++[,\s][\d.eEna+,\s-]*[\d.eEna+-])(?:\s*\]|\s*\n\Z)")
+_DATE = re.compile(r"\d+([-/.]\d+[-/.]|:\d)\d")
+VECTORS = "vectors: choose them with --columns (columns=...)"
+
+
+def check_shape(rows: int, columns: int) -> None:
+    check_size(rows, columns)
+    if columns > MOST_COLUMNS:
+        raise InputError(f"{columns:,} columns are beyond the limit of {MOST_COLUMNS:,}")
+
+
+def is_number(cell: str) -> bool:
+    return bool(_ANY_NUMBER.fullmatch(cell))  # under either decimal mark
+
+
+def is_word(cell: str) -> bool:
+    return not (GAP.fullmatch(cell) or is_number(cell))
+
+
+class Options(NamedTuple):
+    """What the user has said about a file. None leaves it to be detected."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    encoding: str | None = None
+    drop_incomplete: bool = False
+    comma: bool = False  # whether the decimal mark, stated or detected, is a comma
+
+    def plain(self, text: str) -> str:
+        """`text` as `float` reads it, spoilt wherever `float` would be too lenient."""
+        text = text.replace("_", "?").replace("\u2212", "-")
+        return text.replace(".", "?").replace(",", ".") if self.comma else text
+
+    def value(self, cell: Any) -> float:
+        # Thousands separators are safe to drop only once the user has named the decimal mark.
+        if isinstance(cell, str) and self.decimal and NUMBER[self.decimal].fullmatch(cell.strip()):
+            cell = re.sub(f"[{_THOUSANDS[self.decimal]}]", "", cell)
+        try:
+            if isinstance(cell, str):
+                return float(self.plain(cell))
+            is_real = isinstance(cell, Real | Decimal) and type(cell) not in (bool, np.timedelta64)
+            return float(cell) if is_real else math.nan
+        except (ValueError, OverflowError):
+            return math.nan
+
+
+def _is_list(cell: Any) -> bool:
+    return isinstance(cell, list | tuple) or (isinstance(cell, np.ndarray) and cell.ndim > 0)
+
+
+def vector_in(cell: Any) -> Floats:
+    """The numbers in a list, or in a printed one. Any other cell has none."""
+    if isinstance(cell, str) and (printed := VECTOR.fullmatch(cell.strip())):
+        cell = re.split(r"\s*,\s*|\s+", printed[1])
+    with suppress(ValueError, TypeError):
+        if _is_list(cell) and (vector := np.asarray(cell, np.float64)).ndim == 1:
+            return vector
+    return np.empty(0)
+
+
+class Column:
+    """Cells of any type. Those that are no numbers have the value NaN, and a text."""
+
+    def __init__(self, name: str, cells: np.ndarray, options: Options, kind: str = "") -> None:
+        self.name = name
+        self.cells = cells
+        if cells.dtype.kind in "biuf" and cells.ndim == 1:
+            self.values = np.ma.filled(cells.astype(np.float64, copy=False), np.nan)
+        else:
+            self.values = np.array([options.value(cell) for cell in cells])
+        self.texts = {row: self.text(row) for row in np.flatnonzero(np.isnan(self.values)).tolist()}
+        self.kind = kind or self._kind()  # what it holds, unless that is numbers
+
+    def text(self, row: int) -> str:
+        cell = self.cells[row]
+        return "[...]" if _is_list(cell) else str(cell).strip()
+
+    def _kind(self) -> str:
+        filled = {row: text for row, text in self.texts.items() if not GAP.fullmatch(text)}
+        words = [row for row, text in filled.items() if not _AMOUNT.fullmatch(text)]
+        numbers = len(self.values) - len(self.texts) + len(filled) - len(words)
+        if len(words) <= numbers:
+            return "" if numbers else "empty"
+        if any(vector_in(self.cells[row]).size for row in words[:10]):
+            return VECTORS
+        word = filled[words[0]]
+        return f"{'dates or times' if _DATE.match(word) else 'text'}, such as {word[:30]!r}"
+
+
+class Sheet(NamedTuple):
+    """Every column of a source, before any is judged."""
+
+    columns: list[Column]
+    place: Callable[[int], str]  # where the user finds a row, such as "line 7"
+    notes: Sequence[str] = ()
+    named: bool = True
+    may_start_with_names: bool = False  # text with no header found, and no word from the user
+    skipped: Mapping[str, str] = {}  # the lines of text that are no rows
+    row_names: Sequence[Column] = ()  # a frame's index

@@ -48,9 +48,10 @@ ADVERSARIES: dict[str, Callable[[], Source]] = {
     "circle": adversaries.circle,
     "grid-21x21": lambda: adversaries.grid(21, d=2, k=6),
 }
-# Menus and tournaments leave out mnist-70k, which needs a download, and RefitFTL, which is slow.
+# Menus and tournaments leave out mnist-70k, which needs a download, and refit-ftl, which is slow.
 SOURCES = STREAMS | {"mnist-70k": streams.mnist_70k} | ADVERSARIES
-BUILT_IN = {type(make()) for make in LEARNERS.values()} | {refit.RefitFTL}
+ALL_LEARNERS = LEARNERS | {"refit-ftl": refit.RefitFTL}
+BUILT_IN = {type(make()) for make in ALL_LEARNERS.values()}
 
 
 def named(name: str) -> Any:

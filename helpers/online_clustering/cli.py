@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from .app import reproduce
-from .catalogue import LEARNERS, SOURCES, named
+from .catalogue import ALL_LEARNERS, SOURCES, named
 from .checks import InputError, one_of
 from .files import folder_name
 from .game import Source
@@ -57,7 +57,7 @@ def _parser() -> _Parser:
         "--learner",
         action="append",
         metavar="NAME",
-        help=f"{', '.join(LEARNERS)}; default: ftl. Repeat it for several. Your own needs Python",
+        help=f"{', '.join(ALL_LEARNERS)}; default: ftl. Repeat it for several. Your own needs Python",
     )
     add("--memory", type=float, metavar="M", help="weighted points that ftl keeps; default: all")
     add("--half-life", type=float, metavar="H", help="rounds in which ftl forgets half")
@@ -105,7 +105,7 @@ def _run(args: argparse.Namespace, heard: list[warnings.WarningMessage]) -> None
     out = args.out or Path("results", folder_name(Path(data.name).stem))
     storage.check_target(out, [storage.MANIFEST, *storage.TABLES, *FIGURES])
     learners = [name.lower() for name in args.learner or ["ftl"]]
-    against = args.against and one_of("learner", args.against, LEARNERS)
+    against = args.against and one_of("learner", args.against, ALL_LEARNERS)
     if against and not set(learners) - {against}:
         raise InputError(f"--against {against} needs another learner: add one with --learner")
     learners += [against] if against and against not in learners else []
@@ -148,7 +148,7 @@ def _with_limits(learners: list[str], args: argparse.Namespace) -> list[str] | d
     limited = "bounded-ftl" if "bounded-ftl" in learners else "ftl"  # beside it, ftl stays whole
     if limited not in learners:
         raise InputError(f"--{min(limits).replace('_', '-')} needs --learner ftl")
-    return {name: name for name in learners} | {limited: LEARNERS[limited](**limits)}
+    return {name: name for name in learners} | {limited: ALL_LEARNERS[limited](**limits)}
 
 
 def _interrupt(number: int, frame: object) -> NoReturn:

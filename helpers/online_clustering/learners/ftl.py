@@ -31,6 +31,8 @@ class FTL(Learner):
         Keep at most this many weighted points, by merging near ones. None keeps every point.
     half_life
         The rounds in which a point's weight halves. None forgets nothing.
+    effort
+        How hard it searches for the leader, as a multiple of its usual restarts, up to 1,000.
 
     Examples
     --------
@@ -43,17 +45,24 @@ class FTL(Learner):
 
     memory: int | None = None
     half_life: float | None = None
+    effort: float = 1.0
 
     def __post_init__(self) -> None:
         memory, half_life = checked_limits(self.memory, self.half_life)
         object.__setattr__(self, "memory", memory)
         object.__setattr__(self, "half_life", half_life)
+        object.__setattr__(self, "effort", positive("effort", self.effort))
 
     def start(self, game: Game, rng: np.random.Generator) -> Player:
-        if not (self.memory or self.half_life):
-            return Follower(start_tracker(game, rng))
         family = game.loss.family(game.box)
-        return Follower(SummaryTracker(family, game.box.origin, rng, self.memory, self.half_life))
+        if self.memory or self.half_life:
+            tracker: Tracker = SummaryTracker(
+                family, game.box.origin, rng, self.memory, self.half_life
+            )
+        else:
+            tracker = start_tracker(game, rng)
+        tracker.effort = family.effort._replace(challengers=self.effort * family.effort.challengers)
+        return Follower(tracker)
 
 
 class Follower(PoolPlayer):

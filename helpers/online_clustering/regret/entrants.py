@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..catalogue import BUILT_IN, LEARNERS
+from ..catalogue import ALL_LEARNERS, BUILT_IN
 from ..checks import InputError, one_of, whole
 from ..game import Game, Learner, Player
 from ..learners.adapters import ForeignLearner
@@ -56,7 +56,7 @@ class WithRoom(Learner):
 
 def as_learner(thing: Any) -> Learner:
     if isinstance(thing, str):
-        return LEARNERS[one_of("learner", thing, LEARNERS)]()
+        return ALL_LEARNERS[one_of("learner", thing, ALL_LEARNERS)]()
     if type(thing) in BUILT_IN or isinstance(thing, WithRoom):
         return thing
     return thing() if isinstance(thing, type) and thing in BUILT_IN else ForeignLearner(thing)
@@ -77,7 +77,9 @@ def configuration(learner: Learner) -> str | None:
     if isinstance(learner, WithRoom):
         inner = configuration(without_room(learner))
         return inner and f"WithRoom({inner}, {learner.size})"
-    given = (f"{name}={value!r}" for name, value in vars(learner).items() if value is not None)
+    # The usual effort goes unsaid, so that saved results know FTL by the same text as before.
+    fields = [field for field in vars(learner).items() if field != ("effort", 1)]
+    given = (f"{name}={value!r}" for name, value in fields if value is not None)
     return f"{type(learner).__name__}({', '.join(given)})" if type(learner) in BUILT_IN else None
 
 

@@ -57,7 +57,7 @@ def _parser() -> _Parser:
         "--learner",
         action="append",
         metavar="NAME",
-        help=f"{', '.join(ALL_LEARNERS)}; default: ftl. Repeat it for several. Your own needs Python",
+        help=f"{', '.join(ALL_LEARNERS)}; default: ftl. Repeat it for several. Yours needs Python",
     )
     add("--memory", type=float, metavar="M", help="weighted points that ftl keeps; default: all")
     add("--half-life", type=float, metavar="H", help="rounds in which ftl forgets half")

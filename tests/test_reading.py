@@ -9,6 +9,7 @@ import pickle
 import re
 import sys
 import tracemalloc
+import warnings
 import zipfile
 from pathlib import Path
 
@@ -24,8 +25,9 @@ from scipy.io import savemat
 from sklearn import datasets
 
 import online_clustering as oc
-from online_clustering import checks
+from online_clustering import checks, cli
 from online_clustering.checks import InputError
+from online_clustering.objectives import loss_named
 from online_clustering.reading import as_table, read
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -242,7 +244,6 @@ def test_what_dropping_does_not_excuse(read_text):
         ("x,y\n0,5\n1,3\n2,4\n", 3, "perhaps an index, a time, a label, a heading or a summary: x"),
         ("x,year\n5,0\n3,0\n", 2, "or a summary: year"),
         ("name,x\nAda,5\nBo,3\nMax,9\n", 3, "or a summary: line 4 ('Max')"),
-        ("age,income\n20,1000\n60,9000\n", 2, "'income' spans"),
     ],
 )
 def test_guesses_are_reported(read_text, text, rows, warning):
@@ -809,10 +810,27 @@ def test_the_size_limit_counts_the_values_in_parquet_lists(read_text, monkeypatc
     assert "beyond the limit" in refusal(read_text, content)
 
 
+@pytest.mark.parametrize("way_in", ["frame", "array", "table", "path", "command"])
+def test_one_wide_column_is_a_warning_under_k_means_alone(tmp_path, capsys, way_in):
+    wide = pd.DataFrame({"grams": [0.5, 900, 4000], "share": [0.1, 0.3, 0.2]})
+    wide.to_csv(path := tmp_path / "wide.csv", index=False)
+
+    def warnings_under(loss):
+        if way_in == "command":
+            out = str(tmp_path / loss)
+            assert cli.main(["run", str(path), "--k", "1", "--loss", loss, "--out", out]) == 0
+            return capsys.readouterr().out.count("decides what k-means finds")
+        data = {"frame": wide, "array": wide.to_numpy(), "table": read(wide), "path": path}[way_in]
+        with warnings.catch_warnings(record=True, action="always") as heard:
+            notes = oc.compare("ftl", data, loss_named(loss, 1)).settings["notes"]
+        assert str(notes).count("oc.read(data, scale=") == len(heard)
+        return len(heard)
+
+    assert (warnings_under("kmeans"), warnings_under("diagonal")) == (1, 0)
+
+
 def test_compare_says_where_the_options_for_reading_go():
     wide = pd.DataFrame({"grams": [0.5, 900, 4000], "share": [0.1, 0.3, 0.2]})
-    with pytest.warns(UserWarning, match=r"(?s)scale='standard'.*oc\.read"):
-        oc.compare("ftl", wide, oc.KMeansLoss(1))
     with pytest.raises(oc.InputError, match=r"(?s)drop_incomplete=True.*oc\.read"):
         oc.compare("ftl", wide.where(wide != 900), oc.KMeansLoss(1))
 

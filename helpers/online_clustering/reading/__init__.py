@@ -3,6 +3,6 @@
 `formats`, `text` and `frames` each give a sheet of columns, in which `sifting` finds the points.
 """
 
-from .table import Table, as_table, read
+from .table import Table, as_table, kmeans_warnings, read
 
-__all__ = ["Table", "as_table", "read"]
+__all__ = ["Table", "as_table", "kmeans_warnings", "read"]

@@ -141,7 +141,7 @@ def read(
     points, dropped = _complete_rows(sheet, used, rows, drop_incomplete)
     points = _scaled(points, scale) if scale else points
     doubts = _doubts(list(named), names, doubtful)
-    warnings = (*sheet.notes, *dropped, *doubts, *_swamping(list(used), points))
+    warnings = (*sheet.notes, *dropped, *doubts)
     return Table(points, tuple(used), {**left_out, **sheet.skipped}, warnings, name, scale)
 
 
@@ -152,7 +152,21 @@ def as_table(data: Any) -> Table:
         return read(data)
     points = as_points(data)
     names = [f"column {position + 1}" for position in range(points.shape[1])]
-    return Table(points, tuple(names), {}, tuple(_swamping(names, points)), "data")
+    return Table(points, tuple(names), {}, (), "data")
+
+
+def kmeans_warnings(table: Table) -> list[str]:
+    """A warning if one column is so wide that squared distances ignore the others.
+
+    It is not among the table's own warnings, because a mixture fits each column's scale.
+    """
+    spans = np.ptp(table.points, axis=0)
+    widest = int(spans.argmax())
+    others = np.delete(spans, widest).max(initial=0)
+    reach = f"spans {spans[widest]:.3g} and no other column more than {others:.3g}"
+    cure = "consider --scale standard, or oc.read(data, scale='standard')"
+    note = f"{table.columns[widest]!r} {reach}, so it decides what k-means finds: {cure}"
+    return [note] if 0 < SWAMPS * others < spans[widest] else []
 
 
 def _by_unique_name(sheet: Sheet) -> Columns:
@@ -209,16 +223,6 @@ def _doubts(names: list[str], used: list[str], doubtful: list[str]) -> list[str]
     edges = np.flatnonzero(np.diff([0, *(name in kept for name in names), 0]))
     rest = ",".join(f"{start + 1}-{end}" for start, end in edges.reshape(-1, 2))
     return [f"{note}; to do without, use --columns {rest} (columns={rest!r})"]
-
-
-def _swamping(names: list[str], points: Floats) -> list[str]:
-    spans = np.ptp(points, axis=0)
-    widest = int(spans.argmax())
-    others = np.delete(spans, widest).max(initial=0)
-    reach = f"spans {spans[widest]:.3g} and no other column more than {others:.3g}"
-    cure = "consider --scale standard (scale='standard')"
-    note = f"{names[widest]!r} {reach}, so it decides what k-means finds: {cure}"
-    return [note] if 0 < SWAMPS * others < spans[widest] else []
 
 
 def _complete_rows(sheet: Sheet, used: Columns, rows: Ints, drop: bool) -> tuple[Floats, list[str]]:

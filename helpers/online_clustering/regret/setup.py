@@ -19,7 +19,8 @@ from ..game import Game, Loss, Source
 from ..learners.adapters import ForeignLearner
 from ..models import as_box
 from ..numerics.spectra import UNRESOLVED
-from ..reading import Table, as_table
+from ..objectives import KMeansLoss
+from ..reading import Table, as_table, kmeans_warnings
 from ..streams import ForeignStream, Rows, Shuffled
 
 READING = "To set options for reading, pass oc.read(data, ...) as the data."
@@ -48,6 +49,8 @@ def set_up(data: Any, loss: Loss, horizon: int | None, order: str | None) -> Set
     notes = []
     if isinstance(data, Table):
         notes.append(str(data))
+        if isinstance(loss, KMeansLoss):
+            notes += [warn(note) for note in kmeans_warnings(data)]
         data = Rows(data.name, np.ascontiguousarray(data.points))
     source: Source = data
     if order is not None:

@@ -97,6 +97,49 @@ def test_an_illegal_model_names_the_learner_and_the_round(learner, cause):
         oc.compare({"hers": learner}, X, loss)
 
 
+def overriding(kind):
+    """A subclass of a model in which every method and derived attribute gives nonsense."""
+    methods = "loss", "labels", "likeliest", "chance", "log_densities", "take", "outlines"
+    nonsense = dict.fromkeys(methods, lambda self, *arguments: np.zeros(1))
+    if kind is not oc.Lottery:
+        nonsense["locations"] = property(lambda self: self.arrays()[kind is oc.Mixture] + np.nan)
+    return type("Hers", (kind,), nonsense)
+
+
+@pytest.mark.parametrize("form", ["model", "lottery", "members"])
+@pytest.mark.parametrize(
+    ("kind", "arrays", "loss"),
+    [
+        (oc.Centres, [[[0.3, 0.6]]], KMEANS),
+        (oc.Mixture, [[1], [[0.3, 0.6]], [0.1]], MIXTURE),
+    ],
+    ids=["k-means", "mixture"],
+)
+def test_only_the_games_loss_scores_a_subclass_of_a_model(kind, arrays, loss, form):
+    def result(change):
+        model = (kind if form == "lottery" else change(kind))(*arrays)
+        if form != "model":
+            model = (change(oc.Lottery) if form == "lottery" else oc.Lottery)([model], [1])
+        hers = Last()
+        hers.predict = lambda: model
+        return oc.compare({"ftl": "ftl", "hers": hers}, X[:9], loss)
+
+    assert result(overriding) == result(lambda kind: kind)
+
+
+def test_a_subclass_with_plain_distances_is_not_the_comparator_of_the_others():
+    class Distances(oc.Centres):
+        def loss(self, X):
+            return np.sqrt(super().loss(X))
+
+    class Hers(Last):
+        def model(self):
+            return Distances([np.mean(self.seen, axis=0)])
+
+    result = oc.compare(["ftl", Hers], [0, 2, 4, 100], oc.KMeansLoss(1))
+    assert result.summary().regret.tolist() == [2406, 2406]
+
+
 def test_her_own_exception_keeps_its_type_and_gains_the_round():
     class Failing(Last):
         def model(self):

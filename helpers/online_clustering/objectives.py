@@ -1,7 +1,7 @@
 """The losses. Each names a family of models, its opening move, and what counts as a member."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -22,11 +22,20 @@ FLOOR_ROWS = 100_000  # the first so many set the default floor
 C = TypeVar("C", bound=Clustering)
 
 
-def _members(model: object, kind: type[C], k: int, d: int, room: float) -> C:
-    """The model, or the lottery's stack of them, if of a legal kind and shape."""
+def _admitted(model: object, kind: type[C], k: int, d: int, room: float) -> tuple[Model, C]:
+    """The model and its members, which are itself or a lottery's stack, if their shape is legal.
+
+    A subclass may override `loss` or any other method, so only its arrays are taken over.
+    """
     members = model.stack if isinstance(model, Lottery) else model
     if not isinstance(members, kind):
         raise InputError(f"this loss needs an oc.{kind.__name__}, not {type(members).__name__}")
+    if type(members) is not kind:
+        members = kind(*(getattr(members, field.name) for field in fields(kind)))
+    if not isinstance(model, Lottery):
+        model = members
+    elif type(model) is not Lottery or model.stack is not members:
+        model = Lottery(members, model.probabilities)
     shape = members.locations.shape if members is model else members.locations.shape[1:]
     if shape[1:] != (d,):
         raise InputError(f"its centres have the shape {shape}, but should have ({k}, {d})")
@@ -35,7 +44,7 @@ def _members(model: object, kind: type[C], k: int, d: int, room: float) -> C:
         raise InputError(f"it has {shape[0]} centres, but {limit}")
     if not abs(members.locations).max() <= 10 * MAX_MAGNITUDE:
         raise InputError("its centres hold NaN or infinity, or numbers too large to square")
-    return members
+    return model, members
 
 
 @dataclass(frozen=True)
@@ -61,8 +70,7 @@ class KMeansLoss(Loss):
         if not isinstance(model, Model):
             is_flat = d == 1 and np.ndim(model) == 1
             model = Centres(np.reshape(model, (-1, 1)) if is_flat else model)
-        _members(model, Centres, self.k, d, room)
-        return model
+        return _admitted(model, Centres, self.k, d, room)[0]
 
     def family(self, box: Box, prior_mass: float = 0.0) -> Family:
         return KMeansFamily(self.k, box.lower - box.origin)
@@ -171,7 +179,7 @@ class MixtureLoss(Loss):
     def admit(self, model: Any, d: int, room: float = 0) -> Model:
         if isinstance(model, tuple) and len(model) == 3:
             model = Mixture(*model)
-        mixture = _members(model, Mixture, self.k, d, room)
+        model, mixture = _admitted(model, Mixture, self.k, d, room)
         if not adds_to_one(mixture.weights):
             raise InputError("its weights must be non-negative numbers that add up to 1")
         if not np.isfinite(mixture.variances).all():

@@ -117,6 +117,46 @@ def test_regret_by_hand_and_under_the_adversary():
     assert theirs == pytest.approx(ours.summary().regret["ftl"], rel=0.1)
 
 
+@pytest.mark.parametrize("covariance", ["spherical", "diagonal"])
+def test_one_component_pays_what_the_fast_ftl_pays(covariance):
+    """With k = 1 neither has to search, so they must agree in every round."""
+    X = points("shuffled")[:60]
+    learner = plain.MixtureFTL(1, np.random.default_rng(0), FLOOR, covariance == "spherical")
+    _, paid = plain.play(learner, plain.replay(X), len(X))
+    assert paid[1:] == pytest.approx(oc.play("ftl", X, oc.MixtureLoss(1, covariance, FLOOR))[1:])
+
+
+def test_a_spherical_mixture_has_the_regret_of_the_fast_one():
+    X, loss = oc.named("WellSepGMM3").sample(200), oc.MixtureLoss(3, "spherical", FLOOR)
+    learners = {"plain": partial(plain.MixtureFTL, floor=FLOOR, spherical=True), "fast": "ftl"}
+    regret = oc.compare(learners, X, loss, seeds=2).to_frame().groupby(["t", "learner"]).regret
+    late = regret.mean()[200] - regret.mean()[50]
+    assert late["plain"] == pytest.approx(late["fast"], rel=0.05)
+
+
+@pytest.mark.parametrize("delta", [0.25, 0.4])
+@pytest.mark.parametrize("loss", [oc.KMeansLoss(2), oc.MixtureLoss(2)], ids=lambda loss: loss.name)
+def test_the_counterexample_sends_what_the_fast_one_sends(delta, loss):
+    make = plain.KMeansFTL if loss.name == "kmeans" else plain.MixtureFTL
+    X, paid = plain.play(make(2, np.random.default_rng(0)), plain.counterexample(delta), 150)
+    same_learner = partial(make, rng=np.random.default_rng(0))
+    run = oc.record(same_learner, oc.adversaries.counterexample(delta), loss, horizon=150)
+    assert (X == 1).sum() > 2
+    assert np.array_equal(X, run.points)
+    assert paid[2:] == pytest.approx(run.losses[2:])
+
+
+def test_with_restarts_it_has_the_fast_regret_on_the_counterexample():
+    learner = plain.KMeansFTL(2, np.random.default_rng(0), restarts=20)
+    fast = oc.compare("ftl", oc.adversaries.counterexample(0.3), oc.KMeansLoss(2), horizon=150)
+    expected = fast.after_opening().summary().regret["ftl"]
+    assert plain.regret(learner, plain.counterexample(0.3), 150) == pytest.approx(expected)
+
+
+def test_it_is_short():
+    assert len(Path(plain.__file__).read_bytes().splitlines()) < 260
+
+
 def test_it_imports_nothing_of_ours():
     nodes = ast.walk(ast.parse(Path(plain.__file__).read_bytes()))
     modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}

@@ -1,20 +1,21 @@
-"""Opponents that choose each point after seeing the learner's model.
+"""Adversaries: opponents that choose each point after they have seen the learner's model.
 
-An adversary has a `box` and a method `send(model)` that returns the next point. Every run gets its
-own copy. A random one takes `send(model, rng)`. It sees a lottery, never a draw from it.
+An adversary has a `box` that holds its points, and a method `send(model)` that returns the next
+one, or `send(model, rng)` if it is random. Every run gets its own copy. A randomised learner names
+a *lottery*, which is several models with probabilities. The adversary sees those, but no draw.
 """
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .afresh import afresh
-from .checks import Floats, InputError, as_points, check_size, whole
+from .checks import Floats, InputError, as_points, check_size, positive, whole
 from .game import Source, Supply
 from .models import Box, Clustering, Mixture, Model
 from .numerics.ties import TIE
@@ -22,13 +23,14 @@ from .seeds import generators
 
 __all__ = ["ballast", "circle", "counterexample", "grid", "three_point", "worst_of"]
 
-DELTA = 0.1
-TRAP_PERIOD = 30  # so rare that any two sensible clusterings agree on 97% of the points
-JITTER = 1e-6  # makes the ballast's points distinct, at no cost to speak of
+DELTA = 0.1  # The paper's distance between the two near points of its counter-example.
+LEAST_DELTA = 1e-6  # Its square, which the costs are made of, is still well above rounding error.
+TRAP_PERIOD = 30  # `ballast` attacks so rarely that sensible clusterings agree on 97% of points.
+JITTER = 1e-6  # This makes the harmless points of `ballast` distinct, and adds almost no loss.
 
 
 class Adversary(Source):
-    """A subclass needs a `box`, `send`, and a repr that says all that its rule depends on."""
+    """A subclass needs a `box`, `send`, and a repr with all its settings, which keys the cache."""
 
     is_adaptive = True
     send: Callable[..., ArrayLike]
@@ -54,12 +56,12 @@ class Adversary(Source):
 class ForeignAdversary(Adversary):
     """A user's object with a `box` and `send`."""
 
-    def __init__(self, thing: Any) -> None:
+    def __init__(self, thing: object) -> None:
         self.thing = thing
         self.imitate(thing)
 
     def fresh(self) -> Adversary:
-        return afresh(self.thing)
+        return cast(Adversary, afresh(self.thing))  # Only its `send` is used.
 
     def fingerprint(self) -> None:
         return None
@@ -67,25 +69,32 @@ class ForeignAdversary(Adversary):
 
 @dataclass
 class _Counterexample(Adversary):
-    sent: list[int] = field(default_factory=lambda: [0, 0])  # how often -DELTA, and how often 0
+    delta: float
 
-    name = "counterexample"
-    box = Box(-DELTA, 1)
     k = 2
     variance_floor = 1e-3
 
+    def __post_init__(self) -> None:
+        self.name = "counterexample" + f" (delta {self.delta})" * (self.delta != DELTA)
+        self.box = Box(-self.delta, 1)
+        self.sent = [0, 0]  # These count how often -delta was sent, and how often 0.
+
+    def fingerprint(self) -> str:
+        # Saved results know the paper's game by the hash of this text, and `merge` compares it.
+        return "_Counterexample(sent=[0, 0])" if self.delta == DELTA else repr(self)
+
     def send(self, model: Model) -> float:
-        if sum(self.sent) >= 2 and model.chance(_holds_one) < 0.5:
+        if sum(self.sent) >= 2 and model.chance(self.holds_far_point) < 0.5:
             return 1.0
         is_zero = self.sent[0] > 0 and self.sent[1] <= self.sent[0]
         self.sent[is_zero] += 1
-        return 0.0 if is_zero else -DELTA
+        return 0.0 if is_zero else -self.delta
 
-
-def _holds_one(members: Clustering) -> ArrayLike:
-    if isinstance(members, Mixture):
-        return ((members.means[..., 0] > 0.99) & (members.weights > 0)).any(axis=-1)
-    return members.locations.max(axis=(-2, -1)) > 0.5
+    def holds_far_point(self, members: Clustering) -> ArrayLike:
+        if isinstance(members, Mixture):
+            is_near = members.means[..., 0] > 1 - self.delta / 10
+            return (is_near & (members.weights > 0)).any(axis=-1)
+        return members.locations.max(axis=(-2, -1)) > 0.5
 
 
 class _Worst(Adversary):
@@ -118,18 +127,28 @@ class _Ballast(Adversary):
         return 2 - JITTER * rng.random() if self.rounds % TRAP_PERIOD else three_point().send(model)
 
 
-def counterexample() -> Adversary:
-    """The paper's rule on {-0.1, 0, 1}, for k = 2: send 1 whenever the learner lets go of it."""
-    return _Counterexample()
+def counterexample(delta: float = DELTA) -> Adversary:
+    """The paper's rule for k = 2: send -`delta` and 0 in turn, and 1 if no cluster is near 1.
+
+    A k-means centre is near 1 if it is above 1/2, and a mixture's mean if it is above
+    1 - `delta` / 10. `delta` must be below 1, so that 1 is the farthest point from 0.
+
+    >>> import online_clustering as oc
+    >>> oc.record("ftl", oc.adversaries.counterexample(0.2), oc.KMeansLoss(2), horizon=4).points.T
+    array([[-0.2,  0. ,  1. ,  0. ]])
+    """
+    if not LEAST_DELTA <= (delta := positive("delta", delta)) < 1:
+        raise InputError(f"delta must be at least {LEAST_DELTA:g} and below 1, not {delta:g}")
+    return _Counterexample(delta)
 
 
 def three_point() -> Adversary:
-    """Send the costliest of {0, 1/2, 1}. For k = 2 it beats every deterministic learner."""
+    """Send the costliest of {0, 1/2, 1}. At k = 2, deterministic learners have linear regret."""
     return _Worst("three-point", [0, 0.5, 1], 2)
 
 
 def ballast() -> Adversary:
-    """For k = 3: `three_point` in every 30th round, hidden among harmless points just below 2.
+    """For k = 3: play `three_point` in every 30th round, and else send a harmless point near 2.
 
     >>> import online_clustering as oc
     >>> points = oc.record("ftl", oc.adversaries.ballast(), oc.KMeansLoss(3), horizon=300).points
@@ -142,7 +161,7 @@ def ballast() -> Adversary:
 def circle() -> Adversary:
     """For k = 3: send the costliest of 360 evenly spaced points on a circle of diameter 1.
 
-    Every rotation of a good model is as good, so no short list holds all the contenders.
+    Every rotation of a good model is as good, so a learner cannot track all the good models.
 
     >>> import online_clustering as oc
     >>> oc.adversaries.circle().box.sides

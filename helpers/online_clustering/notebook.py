@@ -1,8 +1,9 @@
-"""What the study's notebooks share: checked parameters and claims, shipped data, and saving."""
+"""What the study's notebooks share: their parameters, checks, shipped data and saving."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -10,15 +11,21 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from . import catalogue
-from .app.panels import floor_panels, floor_table, gain_panels, growth_table
+from .app.panels import floor_panels, floor_table, gain_panels, growth_table, plain_over_fast
 from .app.parameters import coerce, injected
-from .checks import one_of
+from .checks import InputError, one_of, positive, whole
 from .files import folder_name, shipped, write_whole
+from .game import Learner, Loss
+from .learners.ftl import FTL
+from .learners.refit import RefitFTL
+from .reading import read
+from .regret.setup import is_file
 from .results.plots import render, use_theme
 from .results.result import Result
 from .results.statistics import fit_growth, interval
 from .results.storage import as_csv
 from .results.tables import number
+from .streams import Rows, Stream
 
 __all__ = [
     "begin",
@@ -28,9 +35,12 @@ __all__ = [
     "floor_panels",
     "floor_table",
     "gain_panels",
+    "game",
     "growth_table",
+    "learner",
     "mean_and_interval",
     "names",
+    "plain_over_fast",
     "published",
     "save",
     "saved",
@@ -38,32 +48,63 @@ __all__ = [
 ]
 
 CHECKING = "Checking the verdict against this run."
-NOT_CHECKING = "The verdict is for the default parameters, so this run does not check it."
+NOT_CHECKING = "The written verdict is for the default parameters. It is not about this run."
 
 
-def begin(namespace: dict[str, Any]) -> None:
-    """Set the theme, and check and coerce what papermill injected: it lets a misspelt name pass.
+def begin(namespace: dict[str, object]) -> None:
+    """Set the theme, and check the parameters from papermill, which lets a misspelt name pass.
 
     Call it just after the parameters cell, with `globals()` as the `namespace`.
     """
     use_theme()
     pd.set_option("display.float_format", partial(number, precision=5, zeros=False))
-    for name, default in injected(namespace.get("In", [])).items():
+    for name, default in injected(cast(list[str], namespace.get("In", []))).items():
         namespace[name] = coerce(name, namespace[name], default)
+
+
+def learner(leader: str, effort: float = 1) -> tuple[str, Learner]:
+    """A label for figures, and the learner named `leader` with `effort` times its restarts."""
+    name = one_of("leader", leader, catalogue.ALL_LEARNERS)
+    label, made = "FTL" if name == "ftl" else name, catalogue.ALL_LEARNERS[name]()
+    if positive("effort", effort) == 1:
+        return label, made
+    label += f" at effort {effort:g}"
+    if isinstance(made, FTL):
+        return label, replace(made, effort=effort)
+    if isinstance(made, RefitFTL):
+        return label, replace(made, n_init=max(1, round(effort * made.n_init)))
+    raise InputError(f"{name} has no effort to set: only ftl, bounded-ftl and refit-ftl do")
+
+
+def game(data: str, loss: Loss, horizon: int) -> dict[str, object]:
+    """The arguments of `compare` for `data`, which is a stream's name or a file.
+
+    A file's rows are shuffled for each seed. The `horizon` is cut to the points that there are,
+    and a mixture `loss` that has no variance floor gets the data's own.
+    """
+    if is_file(data):
+        print(table := read(data), "Each seed shuffles the rows.", sep="\n")
+        stream = Rows(table.name, np.ascontiguousarray(table.points), "shuffle")
+    elif not isinstance(stream := catalogue.named(data), Stream):
+        raise InputError(f"{data} is an adversary, and this notebook needs a stream or a file")
+    if stream.max_horizon and stream.max_horizon < whole("horizon", horizon):
+        horizon = stream.max_horizon
+        print(f"{stream.name} has only {horizon:,} points, so its game ends there.")
+    return {"data": stream, "loss": loss.on(stream.box, stream), "horizon": horizon}
 
 
 def names(kind: str) -> list[str]:
     """The names of the built-ins of a `kind`: "learners", "streams" or "adversaries"."""
-    kinds: dict[str, Any] = {
-        "learners": catalogue.LEARNERS,
-        "streams": catalogue.STREAMS,
-        "adversaries": catalogue.ADVERSARIES,
+    kinds = {
+        "learners": list(catalogue.LEARNERS),
+        "streams": list(catalogue.STREAMS),
+        "adversaries": list(catalogue.ADVERSARIES),
     }
-    return list(kinds[one_of("kind", kind, kinds)])
+    return kinds[one_of("kind", kind, kinds)]
 
 
 def exponent(curve: pd.Series) -> float:
-    """p in the fit a + b t^p to a `curve` that is indexed by t, as `Result.growth` finds it."""
+    """The p of the fit a + b t^p to a `curve` that is indexed by t, as in `Result.growth`."""
     return float(fit_growth(curve.index.to_numpy(), curve.to_numpy()).exponent)
 
 
@@ -74,7 +115,7 @@ def mean_and_interval(samples: pd.DataFrame) -> pd.DataFrame:
 
 
 def checking(applies: bool) -> bool:
-    """Print and return whether a notebook's verdict `applies`, so that nbval sees that change."""
+    """Print and return whether a notebook's verdict `applies` to the present run."""
     print(CHECKING if applies else NOT_CHECKING)
     return applies
 
@@ -82,7 +123,7 @@ def checking(applies: bool) -> bool:
 def check_drawn(ax: Axes, *expected: Result | pd.Series) -> None:
     """Assert that the lines of `ax` are the `expected` series, or those results' medians.
 
-    nbval compares no pictures. The medians are worked out anew here, from the tidy frame.
+    nbval compares no pictures, so the medians are worked out anew here, from `Result.to_frame`.
     """
     curves = []
     for each in expected:
@@ -114,7 +155,8 @@ def saved(name: str) -> dict[str, Result]:
 def saved_table(name: str) -> pd.DataFrame:
     """The table that the long experiment `name` wrote."""
     table = pd.read_csv(shipped("data") / "results" / f"{name}.csv", index_col=0)
-    return table.replace(r"^'(?=\s*[=+@-])", "", regex=True)  # what kept a cell from being run
+    # Saving puts a quote before text that a spreadsheet would run as a formula. This removes it.
+    return table.replace(r"^'(?=\s*[=+@-])", "", regex=True)
 
 
 def save(
@@ -133,11 +175,11 @@ def save(
     name
         The stem of the files.
     figure
-        Becomes NAME.png, .pdf and .svg.
+        It is written as NAME.png, NAME.pdf and NAME.svg.
     table
-        Becomes NAME.csv.
+        It is written as NAME.csv.
     results
-        By label. Each gets a folder under NAME/.
+        The results by label. Each gets a folder under NAME/.
     """
     if not out:
         return

@@ -2,7 +2,7 @@
 
 In each round a learner names a model, sees a point, and pays the model's loss on it. Its *regret*
 is what it paid, less what the best fixed model would have paid. *Follow the Leader* (FTL) always
-names the best model of the points so far. On shuffled data it soon has nothing more to regret:
+names the best model of the points so far. On shuffled data its regret soon hardly grows:
 
 >>> import numpy as np
 >>> from online_clustering.plain import KMeansFTL, regret, replay, three_point
@@ -11,26 +11,26 @@ names the best model of the points so far. On shuffled data it soon has nothing 
 >>> [round(regret(KMeansFTL(2, rng), replay(blobs), T), 1) for T in (60, 600)]
 [1.3, 1.3]
 
-But against an adversary its regret grows in proportion to the rounds:
+An *adversary* sees each model before it chooses the point, and can make regret grow linearly:
 
 >>> [round(regret(KMeansFTL(2, rng), three_point, T)) for T in (60, 600)]
 [2, 13]
 
-The rest of the package plays this game fast, and its tests hold it to this file.
+The rest of the package plays this game fast, and its tests compare it with this file.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]  # points are (n, d), and centres are (k, d)
-Loss = Callable[[Array], Array]  # one model's loss on each of some points
-Source = Callable[[int, Loss], Array]  # the point of round t, chosen after the model is named
+Array = NDArray[np.float64]  # Points have the shape (n, d), and centres (k, d).
+Rng = np.random.Generator
+Model = TypeVar("Model")  # A model is an array of centres, or a `Mixture`.
 
-RESTARTS = 30  # no method is sure to find the best model, so hindsight tries this many starts
-CONVERGED = 1e-3  # nats: EM stops at a step that gains less on all the points together
+RESTARTS = 30  # No method is sure to find the best model, so hindsight tries this many starts.
+CONVERGED = 1e-3  # EM stops at a step that gains fewer nats than this, on all the points together.
 
 
 # k-means
@@ -44,8 +44,8 @@ def kmeans_loss(centres: Array, X: Array) -> Array:
     return squared_distances(X, centres).min(axis=1)
 
 
-def kmeans_plus_plus(X: Array, k: int, rng: np.random.Generator) -> Array:
-    """k of the points, each drawn in proportion to its loss under those drawn before."""
+def kmeans_plus_plus(X: Array, k: int, rng: Rng) -> Array:
+    """Draw k of the points, each in proportion to its loss under those drawn before."""
     centres = X[[rng.integers(len(X))]]
     while len(centres) < k:
         odds = kmeans_loss(centres, X)
@@ -72,7 +72,7 @@ def lloyd(centres: Array, X: Array) -> Array:
 class Mixture(NamedTuple):
     weights: Array  # (k,)
     means: Array  # (k, d)
-    variances: Array  # (k, d): the covariances are diagonal
+    variances: Array  # (k, d): the covariances are diagonal, and a spherical one has equal entries
 
 
 def log_densities(mixture: Mixture, X: Array) -> Array:
@@ -86,19 +86,21 @@ def mixture_loss(mixture: Mixture, X: Array) -> Array:
     return -np.logaddexp.reduce(log_densities(mixture, X), axis=1)
 
 
-def maximise(shares: Array, X: Array, floor: float) -> Mixture:
-    """The likeliest mixture, if point i belongs to component j by the share shares[i, j].
+def maximise(responsibilities: Array, X: Array, floor: float, spherical: bool) -> Mixture:
+    """The likeliest mixture, if the share responsibilities[i, j] of point i is in component j.
 
-    Without a floor, a component could shrink onto one point and have an infinite density.
+    No variance is below `floor`, or a component could shrink onto a point to an infinite density.
     """
-    shares = shares + 1e-300  # so that a component with no points still has a mean
-    mass = shares.sum(axis=0)
-    means = shares.T @ X / mass[:, None]
-    variances = np.einsum("ij,ijc->jc", shares, (X[:, None] - means) ** 2) / mass[:, None]
+    r = responsibilities + 1e-300  # With this, a component that has no points still has a mean.
+    mass = r.sum(axis=0)
+    means = r.T @ X / mass[:, None]
+    variances = np.einsum("ij,ijc->jc", r, (X[:, None] - means) ** 2) / mass[:, None]
+    if spherical:
+        variances[:] = variances.mean(axis=1, keepdims=True)
     return Mixture(mass / len(X), means, np.maximum(variances, floor))
 
 
-def em(mixture: Mixture, X: Array, floor: float) -> Mixture:
+def em(mixture: Mixture, X: Array, floor: float, spherical: bool) -> Mixture:
     """Share the points among the components and refit those, until that gains nothing."""
     cost = np.inf
     while True:
@@ -107,100 +109,124 @@ def em(mixture: Mixture, X: Array, floor: float) -> Mixture:
         if -totals.sum() >= cost - CONVERGED:
             return mixture
         cost = -totals.sum()
-        mixture = maximise(np.exp(scores - totals), X, floor)
+        mixture = maximise(np.exp(scores - totals), X, floor, spherical)
 
 
 # Follow the Leader
 
 
-class KMeansFTL:
-    """After each point, refit all points from the last leader and from a fresh start, and keep the
-    cheaper. `predict` and `update` are all that `online_clustering.compare` asks of a learner."""
+class FTL(Generic[Model]):
+    """After each point, refit all points from the last leader and from `restarts` fresh starts.
 
-    def __init__(self, k: int, rng: np.random.Generator) -> None:
+    `predict` and `update` are all that `online_clustering.compare` asks of a learner.
+    """
+
+    loss: Callable[[Model, Array], Array]  # A subclass gives a model's loss on each point,
+    fresh: Callable[[Array], Model]  # a random model to start from,
+    descend: Callable[[Model, Array], Model]  # and a way down from there to a local optimum.
+
+    def __init__(self, k: int, rng: Rng, restarts: int = 1) -> None:
         self.k = k
         self.rng = rng
+        self.restarts = restarts
         self.points: list[Array] = []
-        self.leader: Any = None
+        self.leader: Model | None = None
 
-    def predict(self) -> Any:
+    def predict(self) -> Model:
+        assert self.leader is not None, "there is no leader before the first point"
         return self.leader
 
     def update(self, x: Array) -> None:
         self.points.append(x)
-        self.leader = self.best(np.array(self.points), restarts=1)
+        self.leader = self.best(np.array(self.points), self.restarts)
 
-    def best(self, X: Array, restarts: int) -> Any:
+    def best(self, X: Array, restarts: int) -> Model:
         starts = [] if self.leader is None else [self.leader]
         starts += [self.fresh(X) for _ in range(restarts)]
         fits = [self.descend(start, X) for start in starts]
         return min(fits, key=lambda fit: self.loss(fit, X).sum())
 
-    def loss(self, model: Any, X: Array) -> Array:
-        return kmeans_loss(model, X)
 
-    def fresh(self, X: Array) -> Any:
+class KMeansFTL(FTL[Array]):
+    """FTL whose loss is the squared distance to the nearest of `k` centres."""
+
+    loss = staticmethod(kmeans_loss)
+    descend = staticmethod(lloyd)
+
+    def fresh(self, X: Array) -> Array:
         return kmeans_plus_plus(X, self.k, self.rng)
 
-    def descend(self, model: Any, X: Array) -> Any:
-        return lloyd(model, X)
 
+class MixtureFTL(FTL[Mixture]):
+    """FTL whose loss is the negative log density of a diagonal or `spherical` mixture, in nats.
 
-class MixtureFTL(KMeansFTL):
-    """The same learner under another loss: the negative log density of a diagonal mixture, in nats.
-
-    `floor` must be the loss's, so for another one pass `partial(MixtureFTL, floor=...)`.
+    In `compare`, `floor` and `spherical` must match the loss: pass `partial(MixtureFTL, ...)`.
     """
 
-    def __init__(self, k: int, rng: np.random.Generator, floor: float = 1e-3) -> None:
-        super().__init__(k, rng)
+    loss = staticmethod(mixture_loss)
+
+    def __init__(
+        self, k: int, rng: Rng, floor: float = 1e-3, spherical: bool = False, restarts: int = 1
+    ) -> None:
+        super().__init__(k, rng, restarts)
         self.floor = floor
+        self.spherical = spherical
 
-    def loss(self, model: Any, X: Array) -> Array:
-        return mixture_loss(model, X)
+    def fresh(self, X: Array) -> Mixture:
+        labels = squared_distances(X, kmeans_plus_plus(X, self.k, self.rng)).argmin(axis=1)
+        return maximise(np.eye(self.k)[labels], X, self.floor, self.spherical)
 
-    def fresh(self, X: Array) -> Any:
-        labels = squared_distances(X, super().fresh(X)).argmin(axis=1)
-        return maximise(np.eye(self.k)[labels], X, self.floor)
-
-    def descend(self, model: Any, X: Array) -> Any:
-        return em(model, X, self.floor)
+    def descend(self, model: Mixture, X: Array) -> Mixture:
+        return em(model, X, self.floor, self.spherical)
 
 
 # The game
 
+Source = Callable[[FTL], Array]  # A source gives the next point, and may look at the learner.
+
 
 def replay(X: Array) -> Source:
-    return lambda t, loss: X[t]
+    return lambda learner: X[len(learner.points)]
 
 
-def three_point(t: int, loss: Loss) -> Array:
-    """The adversary. Two centres cannot be near three points, so it sends the one left out."""
+def three_point(learner: FTL[Model]) -> Array:
+    """An adversary. Two centres cannot be near three points, so it sends the one left out."""
     points = np.array([[0.0], [0.5], [1.0]])
-    return points[loss(points).argmax()]
+    return points[learner.loss(learner.predict(), points).argmax() if learner.points else 0]
 
 
-def play(learner: KMeansFTL, source: Source, horizon: int) -> tuple[Array, Array]:
-    """The points, and what the learner paid for each.
+def counterexample(delta: float = 0.1) -> Source:
+    """The paper's adversary sends -delta and 0 in turn, and 1 whenever no cluster is near 1."""
 
-    In the first k rounds there is nothing to cluster yet. They are free here, and `compare` charges
-    all learners alike for them.
+    def holds_far_point(model: Array | Mixture) -> bool:
+        if isinstance(model, Mixture):
+            return model.means.max() > 1 - delta / 10
+        return model.max() > 1 / 2
+
+    def send(learner: FTL) -> Array:
+        sent = [x.item() for x in learner.points]
+        if len(sent) >= 2 and not holds_far_point(learner.predict()):
+            return np.array([1.0])
+        return np.array([0.0 if sent and sent.count(0) <= sent.count(-delta) else -delta])
+
+    return send
+
+
+def play(learner: FTL[Model], source: Source, horizon: int) -> tuple[Array, Array]:
+    """Play `horizon` rounds, and return the points and what the learner paid for each.
+
+    The first k rounds, the *opening*, are free here, since there is nothing to cluster yet.
     """
     paid = np.zeros(horizon)
     for t in range(horizon):
-        model = learner.predict()
-
-        def loss(X: Array, model: Any = model) -> Array:
-            return np.zeros(len(X)) if model is None else learner.loss(model, X)
-
-        x = source(t, loss)
+        x = source(learner)
         if t >= learner.k:
-            paid[t] = loss(x[None])[0]
+            paid[t] = learner.loss(learner.predict(), x[None])[0]
         learner.update(x)
     return np.array(learner.points), paid
 
 
-def regret(learner: KMeansFTL, source: Source, horizon: int) -> float:
+def regret(learner: FTL[Model], source: Source, horizon: int) -> float:
     """What the learner paid, less the loss of the best fixed model in hindsight."""
     X, paid = play(learner, source, horizon)
     return float(paid.sum() - learner.loss(learner.best(X, RESTARTS), X).sum())

@@ -14,12 +14,12 @@ from ..objectives import MixtureLoss
 
 @dataclass(frozen=True)
 class RefitFTL(Learner):
-    """The slow, plain FTL, with the oracle's settings open. For both losses.
+    """FTL that finds its leader with scikit-learn, as the poster does. It plays both losses.
 
     Parameters
     ----------
     n_init
-        The starts in each fit, of which the best is kept.
+        How many random starts each fit makes. The best of them is kept.
     init
         How scikit-learn chooses a start, such as "k-means++" or "random".
     max_iter
@@ -27,11 +27,12 @@ class RefitFTL(Learner):
     tol
         scikit-learn's tolerance. None is its default.
     warm_start
-        Continue from the last fit, with no restarts.
+        Whether to continue from the last fit, with no restarts.
     refit_growth
         With 0.05, refit only once t has grown by 5%, and play the last fit until then.
     reg_covar
-        Added to a mixture's variances, which are then clipped at the floor. None adds the floor.
+        What is added to a mixture's variances, which are then raised to the loss's
+        `variance_floor` where they are below it. None adds that floor.
 
     Examples
     --------
@@ -66,7 +67,7 @@ class _Refitter(Player):
         self.oracle = oracle
         self.loss = game.loss
         self.origin = game.box.lower
-        # scikit-learn takes one `reg_covar`, so columns with floors of their own get even units.
+        # scikit-learn takes one `reg_covar`, so columns are rescaled until their floors are equal.
         floor = self.loss.floor if isinstance(self.loss, MixtureLoss) else 1.0
         self.units = np.sqrt(floor) if np.ndim(floor) and not oracle.reg_covar else np.ones(1)
         self.history = np.zeros((game.horizon + 1, game.d))
@@ -82,15 +83,16 @@ class _Refitter(Player):
         )
 
     def update(self, x: Floats) -> None:
-        self.history[self.t] = (x - self.origin) / self.units  # it loses digits at an offset
+        # Points are moved to the origin, because scikit-learn loses digits far from it.
+        self.history[self.t] = (x - self.origin) / self.units
         self.t += 1
 
     def predict(self) -> Clustering | None:
         from sklearn.exceptions import ConvergenceWarning
 
-        if self.t >= max(self.due, self.loss.k):  # with room, it is asked before it has k points
+        if self.t >= max(self.due, self.loss.k):  # Under `WithRoom`, t can still be below k.
             self.due = self.t * (1 + self.oracle.refit_growth)
-            X = self.history[: self.t] if self.t > 1 else self.history[[0, 0]]  # it wants two rows
+            X = self.history[: self.t] if self.t > 1 else self.history[[0, 0]]  # It needs two rows.
             # Repeated points and early stops are part of the experiment.
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 self.model = self.read(self.estimator.fit(X))

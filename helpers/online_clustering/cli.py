@@ -18,7 +18,7 @@ from .objectives import LOSS_NAMES, loss_named
 from .reading import Table, read
 from .regret.cache import versions
 from .regret.compare import compare
-from .regret.setup import is_file
+from .regret.inputs import is_file
 from .results import storage, tables
 
 DEFAULT_K = 3

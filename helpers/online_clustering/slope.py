@@ -18,8 +18,8 @@ from .game import DEFAULT_HORIZON, Loss
 from .models import Centres, Clustering, Mixture
 from .objectives import MixtureLoss
 from .regret.compare import best_fit
-from .regret.runs import same_arithmetic
-from .regret.setup import set_up
+from .regret.harness import same_arithmetic
+from .regret.inputs import set_up
 from .streams import Rows
 
 MAX_K = 100

@@ -14,7 +14,7 @@ from ..checks import whole
 from ..objectives import LOSS_NAMES, loss_named
 from ..reading import Table
 from ..regret.compare import compare, record
-from ..regret.setup import as_data
+from ..regret.inputs import as_data
 from ..results.pictures import plot_model
 from ..results.plots import panels, plot_regret, render
 

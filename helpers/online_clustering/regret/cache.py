@@ -12,7 +12,7 @@ from typing import Any, cast
 import numpy as np
 
 from ..files import PACKAGE, user_cache, write_whole
-from .runs import Output
+from .harness import Output
 
 CACHE_VARIABLE = "ONLINE_CLUSTERING_CACHE"  # a folder, or "off"
 

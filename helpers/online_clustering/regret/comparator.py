@@ -14,7 +14,7 @@ from ..search import starts
 from ..search.atoms import Atoms
 from ..search.pool import Search
 from ..search.tracker import Tracker
-from .past import Past, log_rounds
+from .prefix import Past, log_rounds
 
 Tick = Callable[[float], object]  # told how many more rounds' worth of the work is done
 

@@ -16,11 +16,11 @@ from ..results.study import Study
 from ..seeds import generators
 from .comparator import best_fits
 from .entrants import as_learner, name_of
-from .past import checked_rounds, checked_yardstick, log_rounds, rounds_of
+from .harness import STOPS, playing, same_arithmetic
+from .inputs import as_data, set_up, warn_if_idle
 from .plan import Plan, carry_out
+from .prefix import checked_rounds, checked_yardstick, log_rounds, rounds_of
 from .progress import progress
-from .runs import STOPS, playing, same_arithmetic
-from .setup import as_data, set_up, warn_if_idle
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,9 +13,9 @@ from ..results.records import SAME_ORDER, Run, Settings
 from ..seeds import seeded_globals
 from . import cache
 from .entrants import by_name, configuration
-from .past import checked_yardstick
-from .runs import Output, run_comparator, run_learner
-from .setup import set_up, users_part, warn_if_idle
+from .harness import Output, run_comparator, run_learner
+from .inputs import set_up, users_part, warn_if_idle
+from .prefix import checked_yardstick
 from .trial import knobs_of, try_out
 from .workers import Task, execute
 

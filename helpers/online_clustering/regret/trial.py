@@ -9,8 +9,8 @@ import numpy as np
 from ..checks import InputError
 from ..game import Learner, Player
 from .entrants import name_of, without_room
-from .runs import playing
-from .setup import Setup, users_part
+from .harness import playing
+from .inputs import Setup, users_part
 
 ROUNDS = 20  # after the opening
 DEPTH = 3  # of the attributes of attributes that count as settings

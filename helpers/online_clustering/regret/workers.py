@@ -10,9 +10,9 @@ from ..afresh import for_worker, unpacked
 from ..checks import InputError
 from . import cache
 from .comparator import Tick
+from .harness import Output
+from .inputs import users_part
 from .progress import progress
-from .runs import Output
-from .setup import users_part
 
 Call = partial[tuple[int, Output]]
 Finished = Generator[tuple[int, Output], None, None]

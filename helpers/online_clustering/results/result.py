@@ -12,8 +12,8 @@ import pandas as pd
 from ..checks import Floats, InputError, Ints, whole
 from ..game import Loss
 from ..objectives import loss_saved
-from ..regret.past import Yardstick, log_rounds
-from ..regret.setup import warn
+from ..regret.inputs import warn
+from ..regret.prefix import Yardstick, log_rounds
 from . import statistics, storage, tables
 from .records import Run, Settings, merged, with_room
 

@@ -18,7 +18,7 @@ from ..learners.adapters import ForeignLearner
 from ..seeds import generators, seeded_globals
 from .comparator import Tick, best_fits
 from .entrants import without_room
-from .past import Past, Yardstick, log_rounds, rounds_of
+from .prefix import Past, Yardstick, log_rounds, rounds_of
 
 STOPS = 50  # at least, so that the progress bar moves
 

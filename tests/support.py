@@ -12,8 +12,8 @@ from sklearn.datasets import load_iris
 from threadpoolctl import threadpool_limits
 
 import online_clustering as oc
-from online_clustering.regret.prefix import log_rounds
 from online_clustering.results.records import Run
+from online_clustering.results.rounds import log_rounds
 from online_clustering.search.tracker import Tracker
 
 BROWSER = (

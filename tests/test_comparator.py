@@ -7,9 +7,9 @@ from sklearn.mixture import GaussianMixture
 from support import calls_of, ten_starts
 
 import online_clustering as oc
-from online_clustering.regret import harness
+from online_clustering.regret import compare
 from online_clustering.regret.comparator import Hindsight, best_fits
-from online_clustering.regret.prefix import log_rounds
+from online_clustering.results.rounds import log_rounds
 from online_clustering.search.pool import Search
 
 RUGGED = {
@@ -48,7 +48,7 @@ def test_where_the_search_fails_the_comparator_is_the_best_learners_model(monkey
     def blind(points, game, rng, rounds, effort, tick):
         return Hindsight(np.full(len(rounds), 1e9), None, False, 4)
 
-    monkeypatch.setattr(harness, "best_fits", blind)
+    monkeypatch.setattr(compare, "best_fits", blind)
     X, weak = [0, 2, 10, 12] * 5, Fixed(0, 12)
     alone = oc.compare(weak, X, oc.KMeansLoss(2)).to_frame()
     both = oc.compare({"weak": weak, "good": Fixed(1, 11)}, X, oc.KMeansLoss(2)).to_frame()

@@ -13,7 +13,7 @@ from support import calls_of
 
 import online_clustering as oc
 from online_clustering import files
-from online_clustering.regret import cache, plan, progress
+from online_clustering.regret import cache, compare, progress
 
 X = np.random.default_rng(0).random((100, 2))
 LOSS = oc.KMeansLoss(3)
@@ -60,11 +60,11 @@ def runs(tmp_path, monkeypatch):
     computed = []
     for name in "run_learner", "run_comparator":
 
-        def spy(*args, real=getattr(plan, name), **kwargs):  # noqa: B008
+        def spy(*args, real=getattr(compare, name), **kwargs):  # noqa: B008
             computed.append((args[0] if isinstance(args[0], str) else "comparator", args[-2]))
             return real(*args, **kwargs)
 
-        monkeypatch.setattr(plan, name, spy)
+        monkeypatch.setattr(compare, name, spy)
     return computed
 
 

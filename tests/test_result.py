@@ -1,8 +1,8 @@
 """Tables, merging, and the opening."""
 
 import io
-import time
 from functools import partial
+from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -107,28 +107,44 @@ def test_a_merge_knows_users_streams_by_their_points():
         )
 
 
-def test_a_merge_of_other_seeds_knows_users_code_by_its_settings():
-    def run(seed, step, scale):
-        stream = Uniform()
-        stream.scale = scale
-        mine = partial(lambda step: oc.MacQueen(step), step=step)
-        return oc.compare({"a": mine}, stream, LOSS, horizon=9, seeds=[seed], order="shuffle")
+class Narrow(Uniform):
+    def __init__(self, scale):
+        self.scale = scale
 
-    assert run(0, 0.5, 1).merge(run(1, 0.5, 1)).settings["seeds"] == [0, 1]
-    for other, cause in (run(1, 0.1, 1), "step of learner 'a'"), (run(1, 0.5, 2), "scale of data"):
-        with pytest.raises(oc.InputError, match=cause):
-            run(0, 0.5, 1).merge(other)
+    def draw(self, horizon, rng):
+        return self.scale * rng.random((horizon, 2))
+
+
+class Sending:
+    box, __init__ = Narrow.box, Narrow.__init__
+
+    def send(self, model):
+        return [self.scale, 0]
+
+
+@pytest.mark.parametrize("source", [Narrow, Sending])
+def test_a_merge_of_other_seeds_knows_a_users_source_by_a_short_trial(source):
+    def run(seed, scale):
+        return oc.compare("macqueen", source(scale), LOSS, horizon=9, seeds=[seed])
+
+    assert run(0, 1).merge(run(1, 1)).settings["seeds"] == [0, 1]
+    with pytest.raises(oc.InputError, match="short trial"):
+        run(0, 1).merge(run(1, 0.5))
+
+
+def test_a_merge_reads_the_trial_that_an_earlier_release_saved():
+    saved = oc.Result.load(Path(__file__).parent / "saved" / "result-81557a6")
+    learners = {"ftl": "ftl", "mine": Stepping(0.5, [0]), "wide": oc.WithRoom("macqueen", 3)}
+    other = oc.compare(learners, [0, 1, 10, 11, 4, 5], oc.KMeansLoss(2), seeds=[2])
+    with pytest.raises(oc.InputError, match=r"short trial of learner 'mine': '147\.318'"):
+        saved.merge(other)
 
 
 class Stepping:
-    late = 1  # matters only after the trial
-
-    def __init__(self, step=None, start=(0, 0), **others):
+    def __init__(self, step=None, start=(0, 0)):
         self.step = step
         self.centre = np.array(start, float)
-        self.made = time.perf_counter_ns()
         self.t = 0
-        vars(self).update(others)
 
     def predict(self):
         return [self.centre]
@@ -139,7 +155,7 @@ class Stepping:
 
 
 def batches(**settings):
-    return MiniBatchKMeans(3, **settings)
+    return MiniBatchKMeans(**{"n_clusters": 3} | settings)
 
 
 def recipe(thing):
@@ -147,23 +163,19 @@ def recipe(thing):
 
 
 @pytest.mark.parametrize(
-    ("make", "change", "cause"),
+    ("make", "change"),
     [
-        (lambda **settings: partial(Stepping, **settings), {"step": 0.9}, "step of"),
-        (recipe(Stepping), {"step": 0.9}, "step of"),
-        (recipe(Stepping), {"late": 2}, "late of"),
-        (recipe(partial(Stepping, 0.1)), {"start": (1, 1)}, "short trial"),
-        (lambda **settings: type("Mine", (Stepping,), settings), {"late": None}, "late of"),
-        (batches, {"reassignment_ratio": 0.5}, "reassignment_ratio of"),
-        (lambda **settings: oc.FromSklearn(batches(**settings)), {"tol": 0.5}, "estimator.tol of"),
-        (recipe(oc.MacQueen), {"step": 0.9}, "step of"),
+        (lambda **settings: partial(Stepping, **settings), {"step": 0.9}),
+        (recipe(partial(Stepping, 0.1)), {"start": (1, 1)}),
+        (batches, {"n_clusters": 2}),
+        (recipe(oc.MacQueen), {"step": 0.9}),
     ],
 )
-def test_a_merge_does_not_pool_different_learners_of_one_name(make, change, cause, tmp_path):
+def test_a_merge_does_not_pool_different_learners_of_one_name(make, change, tmp_path):
     def run(seed, **settings):
         return oc.compare({"a": make(**settings)}, X[:9], LOSS, seeds=[seed], order="shuffle")
 
     first = oc.Result.load(run(0).save(tmp_path))
     assert first.merge(run(1)).settings["seeds"] == [0, 1]
-    with pytest.raises(oc.InputError, match=cause):
+    with pytest.raises(oc.InputError, match="short trial of learner 'a'"):
         first.merge(run(1, **change))

@@ -98,3 +98,8 @@ def test_a_learner_that_brings_its_room_is_marked_however_it_is_made():
 def test_the_limit_holds(learner, reason):
     with pytest.raises(oc.InputError, match=reason):
         oc.compare(learner, "tied-square", TWO, horizon=10)
+
+
+def test_the_limit_on_horizon_times_k_counts_the_room():
+    with pytest.raises(oc.InputError, match="horizon times 1,000 clusters is beyond the limit"):
+        oc.compare(oc.WithRoom(oc.FTL(), 1000), "tied-line", TWO, horizon=500_001)

@@ -23,7 +23,7 @@ import online_clustering as oc
 from online_clustering import notebook
 from online_clustering.cli import main
 from online_clustering.files import folder_name, shipped, write_whole
-from online_clustering.regret.entrants import configuration
+from online_clustering.regret.inputs import configuration
 from online_clustering.results import storage
 
 SAVED = Path(__file__).parent / "saved"

@@ -15,12 +15,13 @@ from .learners.ftl import FTL, FTPL, FTRL
 from .learners.hedged import HedgedLeaders
 from .learners.line_hedge import LineHedge
 from .learners.refit import RefitFTL
+from .learners.room import WithRoom
 from .learners.stepwise import StepwiseEM
 from .models import Box, Centres, Lottery, Mixture
 from .objectives import KMeansLoss, MixtureLoss
 from .reading import Table, read
-from .regret.compare import Recording, best_fit, compare, play, record, sweep
-from .regret.entrants import WithRoom
+from .regret.compare import compare, sweep
+from .regret.record import Recording, best_fit, play, record
 from .results.result import Result
 from .results.study import Study
 from .slope import predicted_slope

@@ -3,13 +3,14 @@ tournament and the contract tests all take theirs from here."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 from . import adversaries, streams
 from .checks import one_of
 from .game import Learner, Source
 from .learners import average, baselines, experts, hedged, line_hedge, refit, stepwise
 from .learners import ftl as leaders
+from .learners.adapters import ForeignLearner
 
 LEARNERS: dict[str, Callable[..., Learner]] = {
     "ftl": leaders.FTL,
@@ -52,6 +53,31 @@ ADVERSARIES: dict[str, Callable[[], Source]] = {
 SOURCES = STREAMS | {"mnist-70k": streams.mnist_70k} | ADVERSARIES
 ALL_LEARNERS = LEARNERS | {"refit-ftl": refit.RefitFTL}
 BUILT_IN = {type(make()) for make in ALL_LEARNERS.values()}
+
+
+class Predicts(Protocol):
+    """A user's learner, which also has `update(x)`, or a model of scikit-learn."""
+
+    def predict(self, *args: Any, **kwargs: Any) -> object: ...
+
+
+class LearnsOne(Protocol):
+    """A model of river."""
+
+    def learn_one(self, x: dict[int, float], /) -> object: ...
+
+
+# A name, one of our learners, a user's object, or a class or function that makes one.
+LearnerLike = str | Learner | Predicts | LearnsOne | Callable[..., object]
+
+
+def as_learner(thing: LearnerLike) -> Learner:
+    """One of our learners as it is, and anything else wrapped so that each run plays a copy."""
+    if isinstance(thing, str):
+        return ALL_LEARNERS[one_of("learner", thing, ALL_LEARNERS)]()
+    if isinstance(thing, Learner) and type(thing) in BUILT_IN:
+        return thing
+    return thing() if isinstance(thing, type) and thing in BUILT_IN else ForeignLearner(thing)
 
 
 def named(name: str) -> Any:

@@ -1,14 +1,20 @@
 """Checks at the package's boundary, so that the code behind it can trust its arguments."""
 
 import difflib
+import inspect
 import math
+import traceback
+import warnings
 from collections.abc import Iterable, Sized
+from itertools import takewhile
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
+
+from .files import PACKAGE
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -20,6 +26,14 @@ MAX_MAGNITUDE = 1e140  # sums of squares must stay finite
 
 class InputError(ValueError):
     """A mistake in the data, the settings or a user's learner. The message names the cause."""
+
+
+def warn(note: str) -> str:
+    """Warn at the user's own line, and return the note for the result to keep."""
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    ours = takewhile(lambda frame: frame.f_code.co_filename.startswith(str(PACKAGE)), frames)
+    warnings.warn(note, stacklevel=1 + len(list(ours)))
+    return note
 
 
 def whole(name: str, value: Any, least: int = 1, most: float = math.inf) -> int:

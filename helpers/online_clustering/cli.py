@@ -18,7 +18,7 @@ from .objectives import LOSS_NAMES, loss_named
 from .reading import Table, read
 from .regret.cache import versions
 from .regret.compare import compare
-from .regret.inputs import is_file
+from .regret.inputs import Learners, is_file
 from .results import storage, tables
 
 DEFAULT_K = 3
@@ -141,7 +141,7 @@ def _run(args: argparse.Namespace, heard: list[warnings.WarningMessage]) -> None
     print(f"Saved in {out}")
 
 
-def _with_limits(learners: list[str], args: argparse.Namespace) -> list[str] | dict[str, object]:
+def _with_limits(learners: list[str], args: argparse.Namespace) -> Learners:
     limits = {n: value for n in ("memory", "half_life") if (value := getattr(args, n)) is not None}
     if not limits:
         return learners

@@ -12,14 +12,15 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .checks import Floats, InputError, check_size, whole
+from .checks import MAX_VALUES, Floats, InputError, check_size, whole
 from .models import Box, Model, as_box
 from .search.families import Family
 from .seeds import generators
 
 DEFAULT_HORIZON = 10_000  # the paper's
+LEAST_BLOCKS = 50  # a stream is played in at least so many blocks, so that a progress bar moves
 
-T = TypeVar("T")
+Tick = Callable[[float], object]  # it is told how many more rounds' worth of the work is done
 L = TypeVar("L", bound="Loss")
 
 
@@ -78,6 +79,11 @@ class Game:
     horizon: int
 
     def __post_init__(self) -> None:
+        if self.horizon * self.k > MAX_VALUES:
+            raise InputError(
+                f"the horizon times {self.k:,} clusters is beyond the limit of {MAX_VALUES:,}: "
+                "lower the horizon, or k or the room"
+            )
         object.__setattr__(self, "box", as_box(self.box))
         object.__setattr__(self, "loss", self.loss.on(self.box))
 
@@ -185,12 +191,15 @@ class Match:
     In the first k rounds everyone plays the loss's opening, so that nobody wins by a lucky guess.
     """
 
-    def __init__(self, name: str, learner: Learner, source: Source, game: Game, seed: int) -> None:
+    def __init__(
+        self, name: str, learner: Learner, source: Source, game: Game, seed: int, tick: Tick = float
+    ) -> None:
         self.game = game
         self.t = 0
         self.opening_rounds = 0
         self.points, self._send = source.supply(game.horizon, seed)
         self.losses = np.zeros(game.horizon)
+        self._tick = tick
         self._who = f"learner {name!r}"
         self._opening = game.loss.opening(game.box)
         self._model: Model | None = None
@@ -199,39 +208,45 @@ class Match:
 
     @property
     def model(self) -> Model:
-        """What the learner plays in round t + 1. It is asked once."""
+        """What the learner plays in round t + 1. It is asked only once a round."""
         if self._model is None:
-            self._model = (
-                self._opening if self.t < self.game.k else self._blame(self._who, self._ask)
-            )
+            self._model = self._opening
+            try:
+                if self.t >= self.game.k and (named := self.player.predict()) is not None:
+                    self._model = self.game.loss.admit(named, self.game.d, self._room)
+            except Exception as error:
+                self._blame(self._who, error)
+                raise
         return self._model
 
     def advance(self, until: int) -> None:
-        while self.t < until:
-            may_skip = self._send is None and self.t >= self.game.k
-            if may_skip and len(paid := self.player.play_block(self.points[self.t : until])):
-                self.losses[self.t : self.t + len(paid)] = paid
+        """Play up to round `until`, in blocks if the source is a stream and the learner can."""
+        longest = 1 + self.game.horizon // LEAST_BLOCKS
+        while (t := self.t) < until:
+            may_skip = self._send is None and t >= self.game.k
+            end = min(until, t + longest)
+            if may_skip and len(paid := self.player.play_block(self.points[t:end])):
+                self.losses[t : t + len(paid)] = paid
                 self.t += len(paid)
             else:
                 self._play_round()
             self._model = None
+            self._tick(self.t - t)
 
     def _play_round(self) -> None:
-        model = self.model
-        t = self.t
-        if (send := self._send) is not None:
-            self.points[t] = self._blame("the adversary", lambda: self._inside(send(model)))
-        self.losses[t] = model.loss(self.points[t : t + 1])[0]
+        model, t = self.model, self.t
+        mover = "the adversary"
+        try:
+            if self._send is not None:
+                self.points[t] = self._inside(self._send(model))
+            mover = self._who
+            self.losses[t] = model.loss(self.points[t : t + 1])[0]
+            self.player.update(self.points[t].copy())  # a view would expose the whole stream
+        except Exception as error:
+            self._blame(mover, error)
+            raise
         self.opening_rounds += model is self._opening
-        x = self.points[t].copy()  # a view would expose the whole stream
-        self._blame(self._who, lambda: self.player.update(x))
         self.t += 1
-
-    def _ask(self) -> Model:
-        named = self.player.predict()
-        if named is None:
-            return self._opening
-        return self.game.loss.admit(named, self.game.d, self._room)
 
     def _inside(self, sent: ArrayLike) -> Floats:
         point = np.asarray(sent, dtype=np.float64).ravel()
@@ -239,12 +254,9 @@ class Match:
             raise InputError(f"it sent {sent!r:.60}, which is not a point of its box")
         return point
 
-    def _blame(self, who: str, move: Callable[[], T]) -> T:
-        """Make a move, and say whose it was if it fails."""
-        try:
-            return move()
-        except InputError as error:
-            raise InputError(f"{who}, round {self.t + 1}: {error}") from None
-        except Exception as error:
-            error.add_note(f"raised by {who} in round {self.t + 1}")
-            raise
+    def _blame(self, who: str, error: Exception) -> None:
+        """Write into an error whose move raised it, and in which round."""
+        if isinstance(error, InputError):
+            error.args = (f"{who}, round {self.t + 1}: {error}",)
+        else:
+            error.add_note(f"It was raised by {who} in round {self.t + 1}.")

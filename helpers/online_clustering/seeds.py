@@ -1,12 +1,15 @@
-"""One seed, three independent generators: changing the learner never changes the points."""
+"""What makes a run repeat: its random generators, and arithmetic on a single thread."""
 
 import random
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from .checks import whole
 
@@ -14,6 +17,8 @@ _GLOBALS_IN_USE = threading.RLock()  # runs on the threads of one worker take tu
 
 
 class Generators(NamedTuple):
+    """They are independent, so that changing the learner never changes a stream's points."""
+
     stream: np.random.Generator
     learner: np.random.Generator
     comparator: np.random.Generator
@@ -36,3 +41,18 @@ def seeded_globals(seed: int) -> Iterator[None]:
         finally:
             np.random.set_state(before[0])  # noqa: NPY002
             random.setstate(before[1])
+
+
+@contextmanager
+def same_arithmetic() -> Iterator[None]:
+    """Compute on one thread, as a worker does, and let tiny probabilities round to 0 in silence."""
+    # Finding the libraries' thread pools takes longer than a short run. Only an import can add
+    # one, so the last search holds for as long as the number of imported modules is the same.
+    pools = _thread_pools(imported=len(sys.modules))
+    with pools.limit(limits=1), np.errstate(under="ignore"):
+        yield
+
+
+@lru_cache(1)
+def _thread_pools(imported: int) -> ThreadpoolController:
+    return ThreadpoolController()

@@ -17,9 +17,9 @@ from .checks import Floats, InputError, Ints
 from .game import DEFAULT_HORIZON, Loss
 from .models import Centres, Clustering, Mixture
 from .objectives import MixtureLoss
-from .regret.compare import best_fit
-from .regret.harness import same_arithmetic
 from .regret.inputs import set_up
+from .regret.record import best_fit
+from .seeds import same_arithmetic
 from .streams import Rows
 
 MAX_K = 100

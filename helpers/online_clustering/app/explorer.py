@@ -13,8 +13,9 @@ from ..catalogue import ADVERSARIES, LEARNERS, STREAMS, named
 from ..checks import whole
 from ..objectives import LOSS_NAMES, loss_named
 from ..reading import Table
-from ..regret.compare import compare, record
+from ..regret.compare import compare
 from ..regret.inputs import as_data
+from ..regret.record import record
 from ..results.pictures import plot_model
 from ..results.plots import panels, plot_regret, render
 

@@ -1,13 +1,7 @@
-"""From a call of `compare` to its curves.
+"""Measuring regret. To follow a call of `compare`, read these four files in turn.
 
-setup.py       the user's data and loss as a source and a game
-plan.py        the runs of one comparison, and how their outputs become a result
-trial.py       a few rounds that show whether a user's learner repeats, and which one it is
-runs.py        one learner's run, and one comparator's
-comparator.py  the best fit in hindsight
-past.py        the rounds at which regret is measured, and the points up to each
-engines.py     carrying runs out, here or on workers
-cache.py       finished runs on disk
-progress.py    the bar
-records.py     what a result is made of, and two results as one
+compare.py             lists the runs, carries them out, and takes the least loss in hindsight
+../game.py             `Match` is the loop in which a learner predicts, pays and learns
+comparator.py          searches for the best model in hindsight
+../results/records.py  `Run.regret` subtracts that model's loss from the learner's
 """

@@ -8,15 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..checks import Floats, Ints
-from ..game import Game
+from ..game import Game, Tick
 from ..models import Clustering
+from ..results.rounds import log_rounds
 from ..search import starts
 from ..search.atoms import Atoms
 from ..search.pool import Search
 from ..search.tracker import Tracker
-from .prefix import Past, log_rounds
-
-Tick = Callable[[float], object]  # told how many more rounds' worth of the work is done
+from .prefix import Prefix
 
 OVERHEAD = 1e5  # the Python in one descent, in the units of n k d
 CARRYING = 4  # descents a stage that start from its neighbours' fits, for the progress bar
@@ -43,7 +42,7 @@ def best_fits(
     origin = game.box.origin
     horizon = len(points)
     standard = log_rounds(horizon)
-    whole = Past(points)
+    whole = Prefix(points)
     whole.advance(horizon)
     is_tracked = whole.is_dense and len(rounds) > len(standard)
     prefixes = _prefixes(points, origin, standard if is_tracked else rounds)
@@ -58,7 +57,7 @@ def best_fits(
         tick(horizon * done / work)
 
     _search(stages, counts, report)
-    past = Past(points)
+    past = Prefix(points)
     costs = []
     tracker = Tracker(family, origin, rng, family.thorough)
     for t in rounds.tolist():

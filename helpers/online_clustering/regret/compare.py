@@ -1,59 +1,37 @@
-"""Measure learners: `play` and `record` one run, `compare` several, `sweep` over games."""
+"""`compare` and `sweep`: play the learners, find the best models in hindsight, and pair the two."""
 
+import hashlib
 import inspect
+import zlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..checks import Floats, InputError, Ints
-from ..game import Loss
-from ..models import Clustering, Model
+from ..checks import Floats, InputError, Ints, whole
+from ..game import Game, Learner, Loss, Source, Tick
+from ..results.records import SAME_ORDER, Run, Settings
 from ..results.result import Result
+from ..results.rounds import blocks, checkpoints, log_rounds
 from ..results.study import Study
-from ..seeds import generators
+from ..seeds import generators, same_arithmetic, seeded_globals
+from . import cache, inputs
+from .cache import Output
 from .comparator import best_fits
-from .entrants import as_learner, name_of
-from .harness import STOPS, playing, same_arithmetic
-from .inputs import as_data, set_up, warn_if_idle
-from .plan import Plan, carry_out
-from .prefix import checked_rounds, checked_yardstick, log_rounds, rounds_of
-from .progress import progress
+from .harness import playing, timing, trial_loss
+from .inputs import DataLike, Learners
+from .prefix import SHORT_STREAM, Prefix, measured_rounds
+from .workers import Task, execute
 
-
-@dataclass(frozen=True, eq=False)
-class Recording:
-    """One run in full.
-
-    Attributes
-    ----------
-    points
-        The points, as (T, d).
-    losses
-        What the learner paid for each.
-    rounds
-        The rounds at which a model was kept.
-    models
-        What the learner named after seeing that many points.
-
-    Examples
-    --------
-    >>> import online_clustering as oc
-    >>> oc.record("ftl", [0, 2, 4], oc.KMeansLoss(k=1)).rounds
-    array([1, 2, 3])
-    """
-
-    points: Floats
-    losses: Floats
-    rounds: Ints
-    models: list[Model]
+Key = tuple[str | None, int]  # a learner's name, or None for the comparator, and a seed
 
 
 def compare(
-    learners: Any,
-    data: Any,
+    learners: Learners,
+    data: DataLike,
     loss: Loss,
     *,
     horizon: int | None = None,
@@ -116,16 +94,240 @@ def compare(
     >>> result.to_frame().regret.tolist()
     [0.0, 1.0, 81.5, 82.0]
     """
-    return Result(*carry_out([Plan(locals())], jobs, scheduler)[0])
+    comparison = Comparison(
+        learners, data, loss, horizon, seeds, order, window, rounds, effort, cache, skip_unfit
+    )
+    return comparison.result(execute(comparison.tasks, jobs, scheduler))
+
+
+class ComparatorOptions(NamedTuple):
+    """The arguments of `compare` that say against what, and when, regret is measured."""
+
+    window: int | None
+    rounds: tuple[int, ...]
+    effort: float
+
+
+class Comparison:
+    """Checks the arguments of `compare`, lists the runs as `tasks`, and makes their `result`."""
+
+    def __init__(
+        self,
+        learners: Learners,
+        data: DataLike,
+        loss: Loss,
+        horizon: int | None,
+        seeds: int | Iterable[int],
+        order: str | None,
+        window: int | None,
+        rounds: Iterable[int] | None,
+        effort: float,
+        cache: bool,
+        skip_unfit: bool,
+    ) -> None:
+        self.source, self.game, self.notes = inputs.set_up(data, loss, horizon, order)
+        self.seeds = inputs.checked_seeds(seeds)
+        self.learners = inputs.by_name(learners)
+        self.options = ComparatorOptions(
+            None if window is None else min(whole("window", window), self.game.horizon),
+            () if rounds is None else tuple(inputs.checked_rounds(rounds, 1, self.game.horizon)),
+            inputs.checked_effort(effort),
+        )
+        self.room: dict[str, int | None] = {}
+        self.skipped: dict[str, str] = {}
+        self._start_each_learner(skip_unfit)
+        # The trials come before the runs, so that they overwrite no file that a run writes.
+        self.trials = {
+            name: paid
+            for name, learner in self.learners.items()
+            if (paid := trial_loss(name, learner, self.source, self.game))
+        }
+        self.fingerprint = self.source.fingerprint()
+        self.box_hash = _hash(repr((self.game.box.lower.tolist(), self.game.box.upper.tolist())))
+        self._tasks = self._list_tasks(self.fingerprint if cache else None)
+        self.tasks = list(self._tasks.values())
+
+    def result(self, outputs: Iterable[Output]) -> Result:
+        """Set each learner's loss beside the least loss in hindsight, given the tasks' outputs.
+
+        It takes only as many outputs as it has tasks, so that a sweep can pass one iterator to all.
+        """
+        found = dict(zip(self._tasks, outputs, strict=False))
+        is_shared = not self.source.is_adaptive  # an adversary sends each learner other points
+        runs, searches = [], []
+        for name, seed in product(self.learners, self.seeds):
+            own = found[name, seed]
+            search = found[None, seed] if is_shared else own
+            if own["checksum"] != search["checksum"]:
+                raise InputError(
+                    f"{self.source.name} gave different points under one seed: "
+                    "draw them from the rng that it is given, and from nothing else"
+                )
+            # A learner's model may beat the search's, and then becomes everyone's comparator.
+            rivals = [found[other, seed] for other in self.learners] if is_shared else [own]
+            best = np.min([search["search_loss"], *(r["own_loss"] for r in rivals)], axis=0)
+            curves = own["t"], own["cumulative_loss"], best, own["own_loss"]
+            facts = int(own["opening_rounds"]), float(own["seconds"]), "cached" in own
+            runs.append(Run(name, seed, *curves, *facts))  # `Run.regret` is paid less best
+            searches.append(search)
+        return Result(self._settings(runs, searches), runs)
+
+    def _start_each_learner(self, skip_unfit: bool) -> None:
+        """Start every learner once, so that one that cannot play says so before any long work."""
+        for name, learner in self.learners.items():
+            try:
+                with seeded_globals(0):
+                    room = learner.start(self.game, np.random.default_rng(0)).room
+                if room > self.game.k:
+                    self.room[name] = int(room) if room < np.inf else None
+            except InputError as error:
+                self.skipped[name] = str(error)
+        self.learners = {n: x for n, x in self.learners.items() if n not in self.skipped}
+        if self.skipped and not (skip_unfit and self.learners):
+            raise InputError("; ".join(f"learner {n!r}: {why}" for n, why in self.skipped.items()))
+
+    def _list_tasks(self, fingerprint: str | None) -> dict[Key, Task]:
+        source, game, options = self.source, self.game, self.options
+        key = fingerprint, self.box_hash, game.loss.settings(), game.horizon, options
+        rounds = 2 * game.horizon if source.is_adaptive else game.horizon  # with its comparator's
+        tasks: dict[Key, Task] = {}
+        for seed in self.seeds:
+            if not source.is_adaptive:
+                run = partial(run_comparator, source, game, options, seed)
+                tasks[None, seed] = Task(run, game.horizon, cache.entry(*key, seed))
+            for name, learner in self.learners.items():
+                entry = cache.entry(*key, seed, inputs.configuration(learner))
+                run = partial(run_learner, name, learner, source, game, options, seed)
+                tasks[name, seed] = Task(run, rounds, entry)
+        return tasks
+
+    def _settings(self, runs: list[Run], searches: list[Output]) -> Settings:
+        source, game = self.source, self.game
+        notes = list(self.notes)
+        if (distinct := max(int(search["distinct"]) for search in searches)) < game.k:
+            notes.append(f"There are only {distinct} distinct points, fewer than k = {game.k}.")
+        for name in self.learners:
+            idle = max(run.opening_rounds for run in runs if run.learner == name)
+            notes += inputs.warn_if_idle(name, idle, game)
+        if len(self.seeds) > 1 and source.row_order == "given":
+            notes.append(SAME_ORDER)
+        configurations = {n: inputs.configuration(x) for n, x in self.learners.items()}
+        settings = Settings(
+            stream=str(source.name),
+            adversary=source.is_adaptive,
+            order=source.row_order,
+            data_hash=self.fingerprint and _hash(self.fingerprint),
+            loss=game.loss.settings(),
+            horizon=game.horizon,
+            seeds=self.seeds,
+            learners={name: text or "the user's own" for name, text in configurations.items()},
+            skipped=self.skipped,
+            exact=game.loss.resolves(game.box) and all(bool(s["exact"]) for s in searches),
+            divisor=source.kmeans_divisor if game.loss.name == "kmeans" else 1,
+            notes=notes,
+            versions=dict(cache.versions()),
+        )
+        window, rounds, effort = self.options
+        if window:
+            settings["window"] = window
+        if rounds:
+            settings["rounds"] = list(rounds)
+        if effort != 1:
+            settings["effort"] = effort
+        if self.fingerprint is None:
+            settings["box_hash"] = self.box_hash
+        if self.fingerprint is None and not source.is_adaptive:
+            pairs = zip(self.seeds, searches, strict=False)
+            settings["samples"] = {str(seed): f"{int(s['checksum']):08x}" for seed, s in pairs}
+        if self.room:
+            settings["room"] = self.room
+        if self.trials:
+            settings["trials"] = self.trials
+        return settings
+
+
+def run_learner(
+    name: str,
+    learner: Learner,
+    source: Source,
+    game: Game,
+    options: ComparatorOptions,
+    seed: int,
+    tick: Tick,
+) -> Output:
+    """Play one game, and at each measured round score the learner's model on the points so far."""
+    stops = checkpoints(game.horizon, game.k, options.window, options.rounds)
+    is_short = source.is_adaptive or game.horizon <= SHORT_STREAM
+    own_loss = {0: 0.0}
+    with playing(name, learner, source, game, seed, tick) as match, timing(match) as stopwatch:
+        seen = Prefix(match.points)
+        for start, end in blocks(game.horizon, options.window):
+            block = Prefix(match.points[start:end]) if options.window else seen
+            while match.t < end:
+                is_dense = is_short and seen.is_dense
+                t = match.t + 1 if is_dense else int(stops[stops.searchsorted(match.t + 1)])
+                match.advance(t)
+                if options.window:
+                    seen.advance(t, merge=is_dense)
+                block.advance(t - start, merge=is_dense)
+                own_loss[t] = own_loss[start] + block.cost(match.model, game.k)
+    rounds = np.arange(1, game.horizon + 1) if is_short and seen.is_dense else stops
+    output = Output(
+        t=rounds,
+        cumulative_loss=match.losses.cumsum()[rounds - 1],
+        own_loss=np.array([own_loss[t] for t in rounds.tolist()]),
+        opening_rounds=match.opening_rounds,
+        seconds=max(stopwatch.seconds, 0.0),
+        checksum=zlib.crc32(match.points.data),
+    )
+    if source.is_adaptive:  # the points belong to this run alone, and so does their comparator
+        output |= _hindsight(match.points, rounds, game, options, seed, tick)
+    return output
+
+
+def run_comparator(
+    source: Source, game: Game, options: ComparatorOptions, seed: int, tick: Tick
+) -> Output:
+    """Search a stream's points, once for all the learners of one seed."""
+    points = source.supply(game.horizon, seed).points
+    stops = checkpoints(game.horizon, game.k, options.window, options.rounds)
+    rounds = np.union1d(measured_rounds(points), stops)
+    return _hindsight(points, rounds, game, options, seed, tick)
+
+
+def _hindsight(
+    points: Floats, rounds: Ints, game: Game, options: ComparatorOptions, seed: int, tick: Tick
+) -> Output:
+    """The loss of the best model found for the points up to each round, summed over the blocks."""
+    rng = generators(seed).comparator
+    costs = [np.zeros(1)]
+    is_exact = True
+    with same_arithmetic():
+        for start, end in blocks(game.horizon, options.window):
+            wanted = rounds[slice(*rounds.searchsorted([start, end], "right"))] - start
+            searched = np.union1d(wanted, log_rounds(end - start))
+            found = best_fits(points[start:end], game, rng, searched, options.effort, tick)
+            costs.append(costs[-1][-1] + found.costs[searched.searchsorted(wanted)])
+            is_exact &= found.is_exact
+    return Output(
+        search_loss=np.concatenate(costs[1:]),
+        exact=is_exact,
+        distinct=Prefix(points).advance(len(points)).distinct if options.window else found.distinct,
+        checksum=zlib.crc32(points.data),
+    )
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def sweep(
-    learners: Any,
-    games: Mapping[str, Mapping[str, Any]],
+    learners: Learners,
+    games: Mapping[Any, Mapping[str, object]],
     *,
     jobs: int = 1,
     scheduler: str | None = None,
-    **shared: Any,
+    **shared: object,
 ) -> Study:
     """Several comparisons on one set of workers, all checked before any starts.
 
@@ -151,24 +353,25 @@ def sweep(
     """
     if not (isinstance(games, Mapping) and all(isinstance(g, Mapping) for g in games.values())):
         raise InputError('games must look like {"label": {"data": ..., "loss": ...}}')
-    plans = []
-    loaded: dict[object, tuple[Any, Any]] = {}  # games on the same data share one array
+    comparisons = []
+    loaded: dict[object, tuple[DataLike, DataLike]] = {}  # games on the same data share one array
     for label, game in games.items():
         try:
-            arguments = _arguments({"learners": learners, **shared, **game})
+            arguments = _with_defaults({"learners": learners, **shared, **game})
             data = arguments["data"]
             key = data if isinstance(data, str | PurePath) else id(data)
             if key not in loaded:
-                loaded[key] = data, as_data(data)  # holding `data` keeps its id its own
-            plans.append(Plan(arguments | {"data": loaded[key][1]}))
+                loaded[key] = data, inputs.as_data(data)  # `data` is kept, so its id is not reused
+            arguments["data"] = loaded[key][1]
+            comparisons.append(Comparison(**arguments))
         except InputError as error:
             raise InputError(f"game {label!r}: {error}") from None
-    results = (Result(*found) for found in carry_out(plans, jobs, scheduler))
-    return Study(zip(games, results, strict=True))
+    outputs = iter(execute([task for each in comparisons for task in each.tasks], jobs, scheduler))
+    return Study(zip(games, (each.result(outputs) for each in comparisons), strict=True))
 
 
-def _arguments(given: Mapping[str, Any]) -> dict[str, Any]:
-    """What `compare` would hand to its `Plan`."""
+def _with_defaults(given: Mapping[str, object]) -> dict[str, Any]:
+    """One game's arguments, checked against the signature of `compare` and filled in from it."""
     if given.keys() & {"jobs", "scheduler"}:
         raise InputError("give jobs and scheduler to the whole sweep")
     try:
@@ -176,76 +379,4 @@ def _arguments(given: Mapping[str, Any]) -> dict[str, Any]:
     except TypeError as error:
         raise InputError(str(error)) from None
     call.apply_defaults()
-    return call.arguments
-
-
-def play(
-    learner: Any,
-    data: Any,
-    loss: Loss,
-    *,
-    horizon: int | None = None,
-    seed: int = 0,
-    order: str | None = None,
-) -> Floats:
-    """The learner's loss in each round of the run that `compare` makes under `seed`.
-
-    `learner`, `data`, `loss`, `horizon` and `order` are as in `compare`. No comparator runs.
-
-    >>> import online_clustering as oc
-    >>> oc.play("ftl", [0, 2, 4], oc.KMeansLoss(k=1))
-    array([0., 4., 9.])
-    """
-    return record(learner, data, loss, horizon=horizon, seed=seed, order=order, rounds=[]).losses
-
-
-def record(
-    learner: Any,
-    data: Any,
-    loss: Loss,
-    *,
-    horizon: int | None = None,
-    seed: int = 0,
-    order: str | None = None,
-    rounds: Iterable[int] | None = None,
-) -> Recording:
-    """Like `play`, but also keeps the points, and the models at `rounds` (log-spaced if None).
-
-    `learner`, `data`, `loss`, `horizon`, `seed` and `order` are as in `play`.
-
-    >>> import online_clustering as oc
-    >>> oc.record("ftl", [0, 2, 4], oc.KMeansLoss(k=1), rounds=[2]).models
-    [Centres(centres=array([[1.]]))]
-    """
-    source, game, _ = set_up(data, loss, horizon, order)
-    name, horizon = name_of(learner), game.horizon
-    rounds = checked_rounds(log_rounds(horizon) if rounds is None else rounds, 0, horizon)
-    kept = set(rounds)
-    models = []
-    with playing(name, as_learner(learner), source, game, seed) as match, progress(horizon) as tick:
-        for t in sorted(kept | {*range(0, horizon, 1 + horizon // STOPS), horizon}):
-            tick(t - match.t)
-            match.advance(t)
-            if t in kept:
-                models.append(match.model)
-    warn_if_idle(name, match.opening_rounds, game)
-    return Recording(match.points, match.losses, np.array(rounds, np.int64), models)
-
-
-def best_fit(data: Any, loss: Loss, *, seed: int = 0, effort: float = 1) -> Clustering:
-    """The best model in hindsight that the comparator's own search finds for all of `data`.
-
-    `loss` and `effort` are as in `compare`, and `seed` is that of the data and of the search.
-
-    >>> import online_clustering as oc
-    >>> oc.best_fit([0, 2, 4], oc.KMeansLoss(k=1))
-    Centres(centres=array([[2.]]))
-    """
-    source, game, _ = set_up(data, loss, None, None)
-    effort = checked_yardstick(game.horizon, None, None, effort).effort
-    if source.is_adaptive:
-        raise InputError("an adversary has no points of its own: fit those of a recording")
-    points = source.supply(game.horizon, seed).points
-    rng = generators(seed).comparator
-    with same_arithmetic(), progress(game.horizon) as tick:
-        return best_fits(points, game, rng, rounds_of(points), effort, tick).model
+    return {name: v for name, v in call.arguments.items() if name not in ("jobs", "scheduler")}

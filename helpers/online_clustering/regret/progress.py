@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
-from .comparator import Tick
+from ..game import Tick
 
 PROGRESS_VARIABLE = "ONLINE_CLUSTERING_PROGRESS"  # "off" hides the bar
 DELAY = 2.0  # seconds

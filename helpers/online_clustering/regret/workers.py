@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..afresh import for_worker, unpacked
-from ..checks import InputError
+from ..checks import InputError, whole
+from ..game import Tick
 from . import cache
-from .comparator import Tick
-from .harness import Output
+from .cache import Output
 from .inputs import users_part
 from .progress import progress
 
@@ -25,6 +25,7 @@ class Task(NamedTuple):
 
 
 def execute(tasks: list[Task], jobs: int, scheduler: str | None) -> list[Output]:
+    jobs = -1 if jobs == -1 else whole("jobs", jobs)
     done = {i: output for i, task in enumerate(tasks) if (output := cache.load(task.entry))}
     for output in done.values():
         output["cached"] = True

@@ -8,6 +8,7 @@ import numpy as np
 from ..checks import Floats, InputError, Ints
 
 SAME_ORDER = 'Every seed plays the same order. For bands, use order "shuffle".'
+TRIAL = "the loss in a short trial of learner {!r}"  # also a key in results that are saved
 
 
 class Run(NamedTuple):
@@ -25,6 +26,7 @@ class Run(NamedTuple):
 
     @property
     def regret(self) -> Floats:
+        """What the learner has paid, less what the best model in hindsight would have paid."""
         return self.cumulative_loss - self.best_loss
 
     def at(self, rounds: Ints) -> "Run":
@@ -65,7 +67,8 @@ class Settings(TypedDict):
     after_opening: NotRequired[int]  # the round from which regret counts
     room: NotRequired[dict[str, int | None]]  # name -> clusters, if above k; None for any number
     # Only for users' own code, so that `merge` has something to know it by:
-    knobs: NotRequired[dict[str, str]]
+    trials: NotRequired[dict[str, str]]  # name -> the loss in a short run under seed 0
+    knobs: NotRequired[dict[str, str]]  # where earlier releases saved those losses
     box_hash: NotRequired[str]
     samples: NotRequired[dict[str, str]]  # seed -> the hash of its points
 
@@ -121,8 +124,8 @@ def merged(a: Settings, b: Settings, runs: list[Run]) -> tuple[Settings, list[Ru
     settings = a.copy()
     settings.update({"learners": learners, "seeds": seeds, "skipped": skipped, "notes": notes})
     settings["exact"] = a["exact"] and b["exact"]
-    if knobs := a.get("knobs", {}) | b.get("knobs", {}):
-        settings["knobs"] = knobs
+    if trials := _trials(a) | _trials(b):
+        settings["trials"] = trials
     if room := a.get("room", {}) | b.get("room", {}):
         settings["room"] = room
     if "samples" in a:
@@ -140,11 +143,16 @@ def _check_same_game(a: Settings, b: Settings) -> None:
         pairs[f"the room of {name!r}"] = rooms[0], rooms[1]
     for seed in a.get("samples", {}).keys() & b.get("samples", {}).keys():
         pairs[f"the points of seed {seed}, whose hash is"] = a["samples"][seed], b["samples"][seed]
-    for knob, value in a.get("knobs", {}).items():
-        pairs[knob] = value, b.get("knobs", {}).get(knob, value)
+    for name in _trials(a).keys() & _trials(b).keys():
+        pairs[TRIAL.format(name)] = _trials(a)[name], _trials(b)[name]
     for what, (mine, theirs) in pairs.items():
         if mine != theirs:
             raise InputError(f"the results differ in {what}: {mine!r:.90} and {theirs!r:.90}")
+
+
+def _trials(settings: Settings) -> dict[str, str]:
+    old = {n: settings.get("knobs", {}).get(TRIAL.format(n)) for n in settings["learners"]}
+    return {name: paid for name, paid in old.items() if paid} | settings.get("trials", {})
 
 
 def _shared(run: Run, rivals: list[Run]) -> Run:

@@ -9,13 +9,12 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ..checks import Floats, InputError, Ints, whole
+from ..checks import Floats, InputError, Ints, warn, whole
 from ..game import Loss
 from ..objectives import loss_saved
-from ..regret.inputs import warn
-from ..regret.prefix import Yardstick, log_rounds
 from . import statistics, storage, tables
 from .records import Run, Settings, merged, with_room
+from .rounds import checkpoints, log_rounds
 
 GROWTH_START = 100  # earlier rounds are mostly the opening and its aftermath
 HEADINGS = {
@@ -199,8 +198,8 @@ class Result:
         """This result and `other`, which has more learners or more seeds of the same game.
 
         It equals one `compare` of them all. Two learners or streams of one name are refused if they
-        differ. Yours are known by their plain attributes, a learner also by its loss in the first
-        k + 20 rounds, and a stream by its points.
+        differ. Your own code is recognised by the loss in the first k + 20 rounds under seed 0, and
+        a stream also by its points. So give another name to one that differs only later on.
         """
         if not isinstance(other, Result):
             raise InputError(f"only a Result can be merged, not {type(other).__name__}")
@@ -209,8 +208,7 @@ class Result:
     def thinned(self) -> Self:
         """The result without the every-round record that adversaries get, which is bulky."""
         s = self._settings
-        yardstick = Yardstick(s.get("window"), tuple(s.get("rounds", ())))
-        kept = yardstick.checkpoints(s["horizon"], self.loss.k)
+        kept = checkpoints(s["horizon"], self.loss.k, s.get("window"), s.get("rounds", ()))
         return type(self)(s, [run.at(kept) for run in self.runs])
 
     def to_latex(self, precision: int = 4, *, maths: bool = False) -> str:
@@ -285,7 +283,7 @@ class Result:
         """Equal settings and curves. Timings may differ, and so may the way a learner was given."""
         if not isinstance(other, Result):
             return NotImplemented
-        mine, theirs = ({**result.settings, "knobs": None} for result in (self, other))
+        mine, theirs = ({**r.settings, "trials": None, "knobs": None} for r in (self, other))
         return mine == theirs and self.to_frame(True).equals(other.to_frame(True))
 
     def __repr__(self) -> str:

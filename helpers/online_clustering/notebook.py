@@ -19,7 +19,7 @@ from .game import Learner, Loss
 from .learners.ftl import FTL
 from .learners.refit import RefitFTL
 from .reading import read
-from .regret.setup import is_file
+from .regret.inputs import is_file
 from .results.plots import render, use_theme
 from .results.result import Result
 from .results.statistics import fit_growth, interval

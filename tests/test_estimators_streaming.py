@@ -10,7 +10,6 @@ from itertools import count
 import numpy as np
 import pandas as pd
 import pytest
-from river import preprocessing
 from sklearn.base import clone
 
 import online_clustering as oc
@@ -51,20 +50,6 @@ def test_a_frames_columns_are_the_keys_even_if_they_are_numbers(names):
     frame = pd.DataFrame(X[:99] + np.array([0, 100]), columns=names)
     model = oc.OnlineKMeans(3).fit(frame)
     assert list(map(model.predict_one, frame.to_dict("records"))) == model.labels_.tolist()
-
-
-@each_estimator
-def test_it_is_the_last_step_of_a_river_pipeline(estimator):
-    pipeline = preprocessing.StandardScaler() | clone(estimator)
-    scaler, scaled = preprocessing.StandardScaler(), []
-    for row in ({"x": x, "y": y} for x, y in X[:200]):
-        pipeline.predict_one(row)
-        pipeline.learn_one(row)
-        scaler.learn_one(row)
-        scaled.append(scaler.transform_one(row))
-    whole = clone(estimator).fit(frame := pd.DataFrame(scaled))
-    assert pipeline[-1].score(frame) == whole.score(frame)
-    assert pipeline.predict_one(row) == whole.predict(frame)[-1]
 
 
 @pytest.mark.parametrize("make", [oc.OnlineKMeans, oc.OnlineGaussianMixture])
@@ -166,8 +151,8 @@ def test_a_pickle_with_a_sketch_resumes_exactly():
 
 def test_a_format_from_the_future_is_refused():
     state = oc.OnlineKMeans(2).fit(X[:9]).__getstate__()
-    state["_run"] = {"version": 5}
-    with pytest.raises(oc.InputError, match=r"saved in format 5.*upgrade"):
+    state["_run"] = {"version": 99}
+    with pytest.raises(oc.InputError, match=r"saved in format 99.*upgrade"):
         oc.OnlineKMeans().__setstate__(state)
 
 

@@ -1,14 +1,16 @@
-"""The default variance floor does not depend on the data's units."""
+"""The default variance floor suits counts, flags and tight clusters, and is free of units."""
 
 import copy
+import pickle
 
 import numpy as np
 import pytest
-from sklearn.datasets import load_wine, make_blobs
+from sklearn import datasets
+from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 import online_clustering as oc
-from online_clustering.floors import spreads
+from online_clustering.floors import BATCH, SAMPLE, column_floor
 
 KINDS = ["spherical", "diagonal", "full"]
 each_kind = pytest.mark.parametrize("kind", KINDS)
@@ -21,6 +23,10 @@ def estimator(k, kind="diagonal", **settings):
 
 def both_ways(X, k, kind="diagonal"):
     return oc.best_fit(X, oc.MixtureLoss(k, kind)).labels(X), estimator(k, kind).fit_predict(X)
+
+
+def floors_of(X):
+    return np.array([column_floor(column) for column in X.T])
 
 
 def awkward(rng, kind):
@@ -61,9 +67,80 @@ def test_refit_ftl_is_free_of_units_too():
     assert first == pytest.approx(second, rel=1e-6)
 
 
-def test_wine():
-    X, truth = load_wine(return_X_y=True)
-    assert min(adjusted_rand_score(truth, labels) for labels in both_ways(X, 3)) > 0.85
+def labelled(name, seed, n=3_000):
+    """The rows of a data set in a random order, and their classes."""
+    rng = np.random.default_rng(seed)
+    if load := getattr(datasets, f"load_{name}", None):
+        X, y = load(return_X_y=True)
+        order = rng.permutation(len(X))
+        return X[order], y[order]
+    y = rng.integers(6 if name == "cities" else 3, size=n)
+    blobs = rng.normal(np.array([[0, 0], [6, 0], [0, 6]])[y % 3])
+    cities = np.array([[52.52, 13.40], [48.86, 2.35], [41.90, 12.50]])
+    tastes = np.array([[2, 2, 4, 4, 3, 3], [4, 4, 2, 2, 3, 3], [3, 3, 3, 3, 5, 1]])
+    draw = {
+        "coin": lambda: np.c_[blobs, rng.integers(2, size=n)],
+        "rating": lambda: np.c_[blobs, rng.integers(1, 6, size=n)],
+        "rare flag": lambda: np.c_[blobs, rng.random(n) < 0.05],
+        "flags": lambda: rng.random((n, 12)) < rng.choice([0.1, 0.9], (3, 12))[y],
+        "ratings": lambda: rng.normal(tastes[y], 0.65).round().clip(1, 5),
+        "counts": lambda: rng.poisson(np.where(np.arange(10) % 3 == y[:, None], 2, 0.1)),
+        "cities": lambda: rng.normal(cities[y // 2] + 0.06 * (y % 2)[:, None], 0.01),
+        "wide noise": lambda: np.c_[blobs, 1_000 * rng.normal(size=n)],
+        "incomes": lambda: np.c_[rng.lognormal(9 + 1.2 * y, 0.3), rng.normal(30 + 12 * y, 5)],
+    }
+    return draw[name]().astype(float), y
+
+
+# Each is an adjusted Rand index that the mean of three seeds must reach, within 0.03.
+TARGETS = {
+    "coin": 0.99, "rating": 0.99, "rare flag": 0.99, "flags": 0.93, "ratings": 0.96, "counts": 0.97,
+    "cities": 1.0, "wide noise": 0.99, "incomes": 0.93,
+    "wine": 0.84, "iris": 0.80, "breast_cancer": 0.68, "digits": 0.52,
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_mixtures_find_the_classes_among_flags_counts_and_tight_clusters(name):
+    indices = []
+    for seed in range(3):
+        X, truth = labelled(name, seed)
+        k = len(set(truth))
+        found = [estimator(k, memory=m, random_state=seed).fit_predict(X) for m in (None, 400)]
+        found.append(oc.best_fit(X, oc.MixtureLoss(k)).labels(X))
+        indices.append([adjusted_rand_score(truth, labels) for labels in found])
+    assert np.mean(indices, axis=0).min() > TARGETS[name] - 0.03
+
+
+@pytest.mark.parametrize("kind", KINDS[1:])
+@pytest.mark.parametrize("constant", [2020, 0, -3e-9, 1.7e12])
+def test_a_constant_column_is_sampled_as_constant_and_hides_no_cluster(kind, constant):
+    X = np.c_[BLOBS, np.full(len(BLOBS), constant)]
+    model = estimator(3, kind).fit(X)
+    error = abs(model.sample(1_000)[0][:, 2] - constant).max()
+    assert error < max(0.005 * min(abs(constant) or 1, 1), 1e-12 * constant)
+    assert oc.best_fit(X, oc.MixtureLoss(3)).variances[:, 2] == pytest.approx(
+        model.variance_floor_[2], abs=0
+    )
+    X[:, 2] += min(abs(constant) or 1, 1)  # A value that was never seen must not drown the rest.
+    assert adjusted_rand_score(TRUTH, model.predict(X)) == 1
+
+
+@each_kind
+@pytest.mark.parametrize("offset", [1.7e9, 1.7e12, -1.7e13])
+def test_a_large_offset_hides_no_cluster(kind, offset):
+    X = BLOBS + offset
+    for labels in *both_ways(X, 3, kind), estimator(3, kind, memory=50).fit_predict(X):
+        assert adjusted_rand_score(TRUTH, labels) == 1
+
+
+def test_the_floor_follows_a_half_life_and_its_sample_is_bounded():
+    X = np.random.default_rng(0).normal(size=(12_000, 1))
+    X[9_000:] /= 100
+    fading, lasting = (estimator(1, memory=20, half_life=h).fit(X) for h in (200, None))
+    assert 0.5 < fading.variance_floor_[0] / column_floor(X[9_000:, 0]) < 2
+    assert 0.3 < lasting.variance_floor_[0] / column_floor(X[:9_000, 0]) < 2
+    assert len(pickle.dumps(lasting)) < 16 * (SAMPLE + BATCH) + 10_000
 
 
 @each_kind
@@ -132,12 +209,14 @@ def test_merging_does_not_shrink_the_floor_of_a_stuck_or_sparse_column(kind, hal
     is_live = np.c_[np.arange(20_000) < 2_000, rng.random(20_000) < 0.03]
     X = np.c_[X, is_live * rng.normal(size=X.shape)]
     floors = estimator(3, kind, memory=200, half_life=half_life).fit(X).variance_floor_
-    assert abs(np.log10(floors / (1e-3 * spreads(X) ** 2))).max() < 2
+    assert abs(np.log10(floors / floors_of(X))).max() < 2
 
 
-def test_the_spread_by_hand():
-    X = np.array([[0, 5, 0, 0], [1, 5, 0, 1], [2, 5, 0, 1], [4, 5, 0, 0], [1e9, 5, -3, 1e9]])
-    assert spreads(X).tolist() == [2, 0, 3, 1]
+def test_the_floor_by_hand():
+    step = 1 / (2 * np.pi)
+    X = np.array([[0, 5, 0, 0.3], [1, 5, 0, 0.1 + 0.2], [2, 5, 0, 0.3], [1e9, 5, -3, 1.3]])
+    assert floors_of(X) == pytest.approx([step, 0, 9 * step, step])
+    assert column_floor(np.arange(1_600.0)) == (80 / 8) ** 2
 
 
 def test_learners_read_the_floor_and_results_keep_it(tmp_path):
@@ -153,7 +232,7 @@ def test_learners_read_the_floor_and_results_keep_it(tmp_path):
 
     X = BLOBS * [1, 1000]
     result = oc.compare(AtTheFloor, X, oc.MixtureLoss(3))
-    assert result.loss.variance_floor == pytest.approx(1e-3 * spreads(X) ** 2)
+    assert result.loss.variance_floor == pytest.approx(floors_of(X))
     assert oc.Result.load(result.save(tmp_path)) == result
     assert oc.compare(AtTheFloor, X, result.loss) == result
 
@@ -169,12 +248,10 @@ def test_a_given_floor_keeps_its_meaning():
 
 
 @pytest.mark.parametrize(
-    "settings", [{"memory": 3, "variance_floor": 1e-3}, {"memory": 30}], ids=str
+    "settings", [{"memory": 3, "variance_floor": 1e-3}, {"memory": 3}, {"memory": 30}], ids=str
 )
 @pytest.mark.parametrize("seed", range(8))
 def test_the_least_memory_that_is_accepted_finds_clear_blobs(settings, seed):
     X = np.random.default_rng(seed).permutation(BLOBS)
     labels = estimator(3, random_state=seed, **settings).fit(X).predict(BLOBS)
     assert adjusted_rand_score(TRUTH, labels) == 1
-    with pytest.raises(oc.InputError, match="raise it to 30, or give variance_floor"):
-        estimator(3, memory=29).fit(X)

@@ -1,91 +1,173 @@
-"""The default variance floor: one for each column, which scales with that column's units."""
+"""The default variance floor: the least variance that a mixture's component may have in a column.
 
-import copy
-from typing import Any, Self
+Without a floor, a component that sits on one value has an infinite likelihood. Each column gets its
+own floor, which scales with its units. `column_floor` is the rule, and `FloorSample` applies it to
+a stream whose rows are not kept.
+"""
+
+import math
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .checks import Floats
-from .search.families import MixtureFamily
-from .search.summary import SummaryTracker
+from .numerics.jit import lean_kernel
 
-SHARE = 1e-3  # of a column's squared spread
-LEAST_SHARE = 1e-90  # of its squared range, so that squared distances over the floor stay finite
-ROUNDING = 1e-11  # of a column's size: one that varies less is constant
-FAR = 1e50  # standard deviations at the floor, beyond which a row must raise it first
-SAMPLE = 1024  # points that a stream's floor is taken from ...
-GROWTH = 0.5  # ... whenever t has grown by this share
+BITS = 44  # Numbers that agree in so many binary digits (13 decimal ones) differ only by rounding.
+LEAST_SHARE = 1e-90  # A floor is at least this share of the squared range, so losses stay finite.
+FAR = 1e50  # A row that lies so many of a floor's deviations away must raise that floor first.
+SAMPLE = 512  # A stream's floors are measured on at most so many of its rows.
+BATCH = 256  # At most so many rows wait to be drawn into that sample.
+GOLDEN = (math.sqrt(5) - 1) / 2  # Its multiples, modulo 1, stand in for uniform random numbers.
 
 
-def spreads(X: Floats, blur: Floats | float = 0.0) -> Floats:
-    """Each column's median distance from its median, among the rows further from it than `blur`.
+def rounded(values: Floats) -> Floats:
+    """The values without their last binary digits, so that 0.1 + 0.2 equals 0.3."""
+    fractions, exponents = np.frexp(values)
+    return np.ldexp(np.rint(fractions * 2.0**BITS), exponents - BITS)
 
-    So one far outlier does not swell it, and only a constant column has none.
+
+def column_floor(column: Floats) -> float:
+    """The greater of step² / 2π and (width / 8)², or 0 if the column is constant.
+
+    The step is the median distance from a row to the nearest other value. It gives no value of a
+    flag or a count a probability above 1, so sitting on one value gains a component nothing. The
+    width is the median of the positive spans of a twentieth of the sorted rows. It measures how
+    wide the clusters are, however far apart they lie. Both are medians, which ignore an outlier.
     """
-    gaps = abs(X - (middle := np.median(X, axis=0)))
-    gaps *= (gaps > blur) & (gaps.max(axis=0) > ROUNDING * abs(middle))
-    gaps.sort(axis=0)
-    return gaps[len(X) - 1 - np.count_nonzero(gaps, axis=0) // 2, np.arange(X.shape[1])]
+    ranked = np.sort(rounded(column))
+    if ranked[0] == ranked[-1]:
+        return 0.0
+    padded = np.concatenate([[-np.inf], ranked, [np.inf]])
+    below = padded[ranked.searchsorted(ranked, "left")]
+    above = padded[ranked.searchsorted(ranked, "right") + 1]
+    step = _low_median(np.minimum(ranked - below, above - ranked))
+    rows = max(len(ranked) // 20, 1)
+    spans = ranked[rows:] - ranked[:-rows]
+    return max(step**2 / (2 * math.pi), (_low_median(spans[spans > 0]) / 8) ** 2)
 
 
-def floors_of(spread: Floats, middle: Floats, sides: Floats, is_spherical: bool) -> Floats:
-    """For columns of these spreads, places and ranges. A constant one costs every model the same,
-    so its floor need only drown its rounding."""
-    is_varying = spread > 0
-    spread = np.where(is_varying, spread, np.where(middle, abs(middle), 1.0))
+def _low_median(values: Floats) -> float:
+    return np.sort(values).item((len(values) - 1) // 2)
+
+
+def usable_floors(measured: Floats, row: Floats, sides: Floats, is_spherical: bool) -> Floats:
+    """Positive floors, from those `measured` on columns with this typical row and these ranges.
+
+    A constant column, measured as 0, costs every model the same. It gets scikit-learn's 1e-6, or
+    that share of its square if that is less. A far smaller floor would let a new value in that
+    column drown all others. A spherical mixture has one floor, the median of the columns' own.
+    """
+    size = np.where(row, abs(row), 1.0)
+    constant = np.maximum(1e-3 * np.minimum(size, 1), size * 2.0**-BITS) ** 2
+    floors = np.where(is_varying := measured > 0, measured, constant)
     if is_spherical:
-        ranked = np.sort(spread[is_varying] if is_varying.any() else spread)
-        spread, sides = np.full_like(spread, ranked[(len(ranked) - 1) // 2]), sides.max()
-    return np.maximum(np.maximum(SHARE * spread**2, LEAST_SHARE * sides**2), 1e-300)
+        floors[:] = _low_median(floors[is_varying] if is_varying.any() else floors)
+        sides = sides.max()
+    return np.maximum(np.maximum(floors, LEAST_SHARE * sides**2), 1e-300)
 
 
-class FloorTracker(SummaryTracker):
-    """It finds its floor as the rows come."""
+class FloorSample(NamedTuple):
+    """The floors of a stream, and a bounded sample of its raw rows to measure them on.
 
-    family: MixtureFamily
-    pool: Any
-    middle: Floats  # a typical row
-    spread: Floats  # 0 while a column has been constant
+    Show it the coming rows with `covers` before learning them. If that returns 0, go on with
+    `revised`. Both take `rounds`, the number of rows of positive weight that have been learnt, so
+    showing a row twice does no harm. Only `waiting` is ever written to, so copies may share the
+    rest. The fields' names are part of the estimators' stored format.
+    """
 
-    def in_scale(self, X: Floats, weights: Floats) -> int:
-        """How many of the first rows the floor will do for."""
-        is_set = self.spread.any() if self.family.rules.spherical else self.spread > 0
-        far = FAR * np.sqrt(self.family.rules.floors)
-        is_out = abs(X - self.middle) > np.where(is_set, far, ROUNDING * abs(self.middle))
-        return int(np.append(is_out.any(axis=1) & (weights[: len(X)] > 0), True).argmax())
+    floors: Floats  # (d,) These are the floors in force.
+    measured: Floats  # (d,) Each column's last `column_floor` is 0 only if it has never varied.
+    bounds: Floats  # (2, d) The floors will do for the rows between these two.
+    sides: Floats  # (d,) The columns' ranges include the rows that the sample has dropped.
+    rows: Floats  # (n, d) The sample holds the rows of the highest priority.
+    priorities: Floats  # (n,) A priority is log2 of a faded weight over a uniform number.
+    waiting: Floats  # (m, d + 1) The rows from round `start` on wait here, each with its weight.
+    start: int
+    staleness: float  # The stream's relative growth plus its half-lives, since the last measuring.
+    half_life: float
+    is_spherical: bool
 
-    def stretched(self, x: Floats) -> Self:
-        """A copy whose floor will do for x."""
-        twin, gaps = copy.copy(self), abs(x - self.middle)
-        twin.spread = np.where(
-            self.spread > 0, self.spread, gaps * (gaps > ROUNDING * abs(self.middle))
+    @classmethod
+    def begun(cls, first: Floats, half_life: float | None, is_spherical: bool) -> Self:
+        """The sample of a stream that is about to begin with the row `first`."""
+        zeros, waiting = np.zeros(len(first)), np.zeros((0, len(first) + 1))
+        arrays = zeros, zeros, zeros, zeros, waiting[:, 1:], zeros[:0], waiting
+        return cls(*arrays, 0, 0.0, half_life or math.inf, is_spherical).revised(first, 0)
+
+    def resumed(
+        self, floors: Floats, row: Floats, is_varying: np.ndarray, points: Floats, rounds: int
+    ) -> Self:
+        """An empty sample for a stream that has reached these floors, which stand until due."""
+        return self._replace(
+            floors=floors,
+            measured=floors * is_varying,
+            bounds=_bounds(row, floors, is_varying),
+            sides=np.ptp(points, axis=0),
+            waiting=np.zeros((BATCH, len(row) + 1)),
+            start=rounds,
         )
-        twin._set_floors(gaps)
-        SummaryTracker.restart(twin)
-        return twin
 
-    def restart(self) -> None:
-        atoms, ledger = self.atoms, self.ledger
-        if atoms.few or atoms.rounds >= ledger["floor_due"]:
-            ledger["floor_due"] = atoms.rounds + GROWTH * self.age
-            points, counts, variances = atoms.arrays
-            rows = np.arange(atoms.n)
-            if not atoms.few:  # by weight, since a summary keeps every outlier
-                ends = counts.cumsum()
-                rows = ends.searchsorted((np.arange(SAMPLE) + 0.5) / SAMPLE * ends[-1])
-            blur: Floats | float = 0.0
-            if atoms.is_summary:  # merging moves a row off the median by less than this
-                own = variances[:, :: points.shape[1] + 1] if self.family.is_full else variances
-                blur = np.sqrt(own[rows] + np.average(own, axis=0, weights=counts))
-            spread = spreads(points[rows], blur)
-            self.middle = np.median(points[rows], axis=0)
-            self.spread = np.where(spread > 0, spread, self.spread)
-            self._set_floors(0 * spread)
-        super().restart()
+    def covers(self, X: Floats, weights: Floats, rounds: int) -> int:
+        """Note the first rows of X, for as long as the floors will do, and return how many."""
+        return _note(X, weights, self.bounds, self.waiting, rounds - self.start)
 
-    def _set_floors(self, gaps: Floats) -> None:
-        atoms, rules = self.atoms, self.family.rules
-        sides = np.maximum(gaps, abs(atoms.points - self.middle).max(axis=0))
-        floors = floors_of(self.spread, self.middle, sides, rules.spherical)
-        self.family = self.family.with_floors(floors)
-        self.pool = self.family.rebuilt(self.pool, atoms, np.arange(atoms.n))
+    def revised(self, x: Floats, rounds: int) -> Self:
+        """A sample that covers the coming row x. Its `floors` is the same object if they stand.
+
+        All floors are measured anew once the stream has grown by about a third, or a quarter of a
+        half-life has passed. A constant column is measured as soon as it varies.
+        """
+        new = self.waiting[: rounds - self.start]
+        half_lives = np.minimum(new[:, -1] / self.half_life, 20)  # By then the past is forgotten.
+        faded = float(half_lives.sum())
+        uniform = np.arange(self.start + 1, rounds + 1) * GOLDEN % 1
+        priorities = np.log2(new[:, -1]) - np.log2(uniform) + half_lives.cumsum()
+        priorities = np.concatenate([self.priorities, priorities]) - faded
+        kept = priorities.argsort(kind="stable")[-SAMPLE:]
+        rows = np.concatenate([self.rows, new[:, :-1], [x]])
+        ranges = np.ptp(rows.T.copy(), axis=1)
+        sample = self._replace(
+            sides=np.maximum(self.sides * 2 ** (-faded / 2), ranges),
+            rows=rows[kept],
+            priorities=priorities[kept],
+            waiting=np.zeros((min(1 + rounds // 3, BATCH), len(x) + 1)),
+            start=rounds,
+            staleness=self.staleness + len(new) / max(rounds, 1) + faded,
+        )
+        is_due = sample.staleness > 0.25
+        if rounds and not is_due and sample.covers(x[None], np.ones(1), rounds):
+            return sample
+        measured = self.measured.copy()
+        for c in np.flatnonzero((ranges > 0) & (is_due | (measured == 0))):
+            measured[c] = column_floor(rows[:, c]) or measured[c]
+        floors = usable_floors(measured, x, sample.sides, self.is_spherical)
+        return sample._replace(
+            floors=floors,
+            measured=measured,
+            bounds=_bounds(x, floors, measured > 0),
+            staleness=0.0 if is_due else sample.staleness,
+        )
+
+
+def _bounds(row: Floats, floors: Floats, is_varying: np.ndarray) -> Floats:
+    """The least and greatest values that the floors will do for: a constant must stay constant."""
+    reach = np.where(is_varying, FAR * np.sqrt(floors), abs(row) * 2.0 ** (2 - BITS))
+    return np.array([row - reach, row + reach])
+
+
+@lean_kernel
+def _note(X: Floats, weights: Floats, bounds: Floats, waiting: Floats, place: int) -> int:
+    """Copy rows to `waiting[place:]` until it is full or one is out of bounds. Returns how many."""
+    for t in range(len(X)):
+        if weights[t] == 0:
+            continue
+        if place == len(waiting):
+            return t
+        for c in range(X.shape[1]):
+            if not bounds[0, c] <= X[t, c] <= bounds[1, c]:
+                return t
+            waiting[place, c] = X[t, c]
+        waiting[place, -1] = weights[t]
+        place += 1
+    return len(X)

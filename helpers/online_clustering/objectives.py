@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from .checks import MAX_MAGNITUDE, Floats, InputError, adds_to_one, one_of, positive, whole
-from .floors import ROUNDING, floors_of, spreads
+from .floors import column_floor, rounded, usable_floors
 from .game import DEFAULT_HORIZON, Loss, Source
 from .models import Box, Centres, Clustering, Lottery, Mixture, Model
 from .numerics import spectra
@@ -17,7 +17,8 @@ from .search.families import Family, KMeansFamily, MixtureFamily
 MAX_K = 1_000
 COVARIANCES = ["spherical", "diagonal", "full"]
 MAX_FULL_COLUMNS = 128  # a round takes d^3 steps
-FLOOR_ROWS = 100_000  # the first so many set the default floor
+FLOOR_ROWS = 100_000  # The default floor is measured on at most so many of the first rows.
+BOX_SHARE = 1e-3  # Without rows, the default floor is this share of the box's squared side.
 
 C = TypeVar("C", bound=Clustering)
 
@@ -89,7 +90,7 @@ class MixtureLoss(Loss):
     variance_floor
         No variance, in any direction, may be below it, for the learner or the comparator. It is a
         number, or an array with one for each column. Left at None, it is the named stream's own,
-        or else 1e-3 x the square of each column's robust spread, so that units do not matter.
+        or else measured on each column, from the step between its values and its clusters' width.
 
     Examples
     --------
@@ -144,13 +145,14 @@ class MixtureLoss(Loss):
         return loss
 
     def _default_floor(self, box: Box, source: Source | None) -> Any:
-        spread = box.sides * (box.sides > ROUNDING * abs(box.lower))
+        """The floor that a stream's points give. Where none are known, the box's sides give it."""
+        measured = BOX_SHARE * box.sides**2 * (rounded(box.lower) < rounded(box.upper))
         stream = None if source is None or source.is_adaptive else source
         if stream:
             rows = min(stream.max_horizon or DEFAULT_HORIZON, FLOOR_ROWS)
-            found = spreads(stream.supply(rows, 0).points)
-            spread = np.where(found > 0, found, spread)
-        floors = floors_of(spread, box.lower, box.sides, self.covariance == "spherical")
+            found = np.array([column_floor(column) for column in stream.supply(rows, 0).points.T])
+            measured = np.where(found > 0, found, measured)
+        floors = usable_floors(measured, box.lower, box.sides, self.covariance == "spherical")
         is_one = self.covariance == "spherical" or len(floors) == 1
         return floors.item(0) if is_one or not (stream or np.ptp(floors)) else floors
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 
 import online_clustering as oc
 
@@ -34,6 +35,16 @@ def test_a_pickled_estimator_predicts_as_it_did_and_goes_on_learning(name):
         assert np.asarray(model.variance_floor_).tolist() == facts["floor"]
     model = pickle.loads(pickle.dumps(model)).partial_fit(points[facts["rows"] :])
     assert model.n_samples_seen_ == len(points)
+    if model.half_life and not model.memory:
+        # These remember about ten rows, so their score on all rows varies widely with the seed.
+        # The rows that they remember must be fitted about as well as by an unbroken pass.
+        weights = 0.5 ** (np.arange(len(points))[::-1] / model.half_life)
+        ours, unbroken = (
+            np.average([each.score(x[None]) for x in points], weights=weights)
+            for each in (model, clone(model).fit(points))
+        )
+        assert ours >= unbroken - 0.2 * abs(unbroken)
+        return
     # The search draws at random, so a later one may end in a neighbouring optimum.
     assert model.score(points) >= facts["final_score"] - 0.05 * abs(facts["final_score"])
 

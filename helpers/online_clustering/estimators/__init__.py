@@ -20,7 +20,7 @@ from ..numerics import spectra
 from ..search import hartigan
 from ..search.families import MixtureFamily
 from . import released
-from .base import Online, checked_weights
+from .base import Online, Row, checked_row, checked_weights
 from .run import Settings
 
 released.stand_in(Online)
@@ -55,8 +55,7 @@ class OnlineKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
     starts its search anew. One from a later release is refused.
 
     Clusters keep their labels from update to update as far as the partition allows. For the first
-    40 rows they are numbered along the first column. It can be the last step of a river pipeline,
-    though river cannot `clone` it.
+    40 rows they are numbered along the first column. It can be the last step of a river pipeline.
 
     Without a `memory` it keeps every row: about 8 d + 30 bytes each, in memory up to half as much
     again, and from 192 columns on about 520 bytes more.
@@ -94,6 +93,14 @@ class OnlineKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         return self._model.locations.copy()
 
     @property
+    def counts_(self) -> Floats:
+        """The weight of the rows that are nearest to each centre, faded by `half_life`, as (k,)."""
+        model, tracker = self._model, self._run.tracker
+        atoms = tracker.atoms
+        counts = np.bincount(model.labels(atoms.points), atoms.counts, len(model.locations))
+        return counts * 2 ** -tracker.ledger["half_lives"]
+
+    @property
     def inertia_(self) -> float:
         """The weighted loss on all rows so far. Merged rows share a centre, which can add to it."""
         model, tracker = self._model, self._run.tracker
@@ -129,7 +136,7 @@ class OnlineGaussianMixture(DensityMixin, Online):
         "diag", "spherical" or "full".
     variance_floor
         No variance falls below it. A number, or one for each column. None finds one for each column
-        as the rows come, from its robust spread, so that units do not matter.
+        as the rows come, from the step between its values and its clusters' width.
     memory
         Keep at most this many weighted points, by merging near ones. None keeps every row.
     half_life
@@ -139,17 +146,16 @@ class OnlineGaussianMixture(DensityMixin, Online):
 
     Notes
     -----
-    Those of `OnlineKMeans` hold here too. To find its floor it needs a `memory` of at least ten
-    points a component. With a memory it keeps d more numbers a point, or d^2 for full covariances.
+    Those of `OnlineKMeans` hold here too. To find its floor it keeps up to 768 raw rows.
+    With a memory it keeps d more numbers a point, or d^2 for full covariances.
     It fails two of scikit-learn's checks on sparse input, which take it for a classifier.
 
     Examples
     --------
     >>> import online_clustering as oc
-    >>> model = oc.OnlineGaussianMixture(covariance_type="full").fit([[0, 0], [2, 2]])
-    >>> model.covariances_.round(2)
-    array([[[1., 1.],
-            [1., 1.]]])
+    >>> model = oc.OnlineGaussianMixture(2).fit([[0], [1], [2], [10], [12], [14]])
+    >>> sorted(model.means_.ravel().round(2).tolist())
+    [1.0, 12.0]
     """
 
     def __init__(
@@ -227,6 +233,18 @@ class OnlineGaussianMixture(DensityMixin, Online):
     def predict_proba(self, X: ArrayLike) -> Floats:
         """The chance that each row of `X` comes from each component."""
         return self._mixture.responsibilities(self._points(X))
+
+    def predict_proba_one(self, x: Row) -> dict[int, float]:
+        """The chance that the row `x` comes from each component. Before learning, it is empty."""
+        if not hasattr(self, "_run"):
+            return {}
+        return dict(
+            enumerate(self._mixture.responsibilities(checked_row(x, self._keys))[0].tolist())
+        )
+
+    def score_one(self, x: Row) -> float:
+        """Minus the log density of the row `x`, so anomalies score high. Before learning, 0."""
+        return self._model.loss(checked_row(x, self._keys)).item() if hasattr(self, "_run") else 0.0
 
     def score_samples(self, X: ArrayLike) -> Floats:
         """The log density of each row of `X`."""

@@ -1,13 +1,15 @@
 """Rows in, checked, as scikit-learn and river hand them over."""
 
+import copy
 import math
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from ..checks import MAX_MAGNITUDE, Floats, InputError, Ints, as_points, check_size, unmasked
@@ -34,6 +36,21 @@ class Online(BaseEstimator, ABC):
     def _note(self, X: Floats) -> None:
         """Called once a chunk has been learnt."""
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type[Self]:
+        # river admits only its own kinds of estimator. `isinstance` reads this attribute first, so
+        # registering here works whenever the user imports river, and we never have to import it.
+        if clusterer := getattr(sys.modules.get("river.base"), "Clusterer", None):
+            clusterer.register(Online)
+        return type(self)
+
+    def clone(
+        self, new_params: Mapping[str, object] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """A copy with `new_params`, as river makes them: unfitted, unless `include_attributes`."""
+        twin = copy.deepcopy(self) if include_attributes else clone(self)
+        return twin.set_params(**new_params or {})
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -56,6 +73,12 @@ class Online(BaseEstimator, ABC):
         """The rows taken in so far. After an exception, go on from there."""
         check_is_fitted(self)
         return int(self._run.state.tracker.ledger["seen"])
+
+    @property
+    def centers(self) -> dict[int, dict[Hashable, float]]:
+        """Each label's centre or mean by column, as river's metrics read it. It starts empty."""
+        places = self._model.locations.tolist() if hasattr(self, "_run") else []
+        return {j: dict(zip(self._keys, place, strict=True)) for j, place in enumerate(places)}
 
     @property
     def _model(self) -> Clustering:
@@ -95,17 +118,19 @@ class Online(BaseEstimator, ABC):
     def learn_one(self, x: Row) -> None:
         """Take in the row `x`, a dict or an array. The first dict gives the columns their order."""
         if hasattr(self, "_run"):
-            row = _row(x, self._keys)
+            row = checked_row(x, self._keys)
             self._ready(1).step(row, ONE)
         else:
             keys = tuple(x.keys() if hasattr(x, "keys") else range(np.size(x)))
             if not keys:
                 raise InputError("the row is empty")
-            self._begin(_row(x, keys), None, keys)
+            self._begin(checked_row(x, keys), None, keys)
 
     def predict_one(self, x: Row) -> int:
         """The cluster of the row `x`, a dict or an array. Before any learning, it is 0."""
-        return int(self._model.labels(_row(x, self._keys))[0]) if hasattr(self, "_run") else 0
+        return (
+            int(self._model.labels(checked_row(x, self._keys))[0]) if hasattr(self, "_run") else 0
+        )
 
     def predict(self, X: ArrayLike) -> Ints:
         """The nearest centre, or the likeliest component, for each row of `X`."""
@@ -159,7 +184,7 @@ class Online(BaseEstimator, ABC):
         return as_points(validate_data(self, X, reset=reset, dtype=np.float64, accept_sparse="csr"))
 
 
-def _row(x: Any, keys: tuple[Hashable, ...]) -> Floats:
+def checked_row(x: Any, keys: tuple[Hashable, ...]) -> Floats:
     """As (1, d). scikit-learn's checks would take twenty times as long as the learning."""
     values: Any
     if isinstance(x, dict) and tuple(x) == keys:

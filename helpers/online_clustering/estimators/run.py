@@ -5,25 +5,23 @@ copy of the tracker, which then takes its place in one assignment.
 """
 
 import copy
-import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from ..checks import Floats, InputError, Ints, one_of
-from ..floors import FloorTracker
+from ..checks import Floats, Ints, one_of
+from ..floors import FloorSample
 from ..models import Box, Clustering
 from ..objectives import COVARIANCES, KMeansLoss, MixtureLoss
-from ..search.families import KMeansFamily
+from ..search.families import Family, KMeansFamily, MixtureFamily
 from ..search.hartigan import squared_distances
 from ..search.summary import SummaryTracker, checked_limits
 from ..search.tracker import Tracker
 
 SAMPLE = 1024  # atoms that are enough to recognise the clusters by
 TIEBREAK = 1e-7  # less than any atom's share of them
-PER_COMPONENT = 10  # atoms: with fewer, the spreads that set the floor are mostly chance
 BY_PLACE = 40  # on so few rows the order must not matter, or scikit-learn's checks would fail
 
 
@@ -47,21 +45,22 @@ class Settings(NamedTuple):
         loss = MixtureLoss(self.k, "diagonal" if kind == "diag" else kind, self.variance_floor)
         box = Box(origin, origin)
         family = loss.on(box).family(box)
-        if self.variance_floor is not None:
-            return SummaryTracker(family, origin, rng, *limits)
-        tracker = FloorTracker(family, origin, rng, *limits)
-        if (limits[0] or math.inf) < PER_COMPONENT * loss.k:
-            raise InputError(
-                f"memory = {self.memory} is too small to find a variance floor from: raise it to "
-                f"{PER_COMPONENT * loss.k}, or give variance_floor"
-            )
-        tracker.middle, tracker.spread = first.copy(), np.zeros(len(first))
-        return tracker
+        if sample := self.floor_sample(first):
+            family = cast(MixtureFamily, family).with_floors(sample.floors)
+        return SummaryTracker(family, origin, rng, *limits)
+
+    def floor_sample(self, first: Floats) -> FloorSample | None:
+        """What finds the variance floor as the rows come, for a mixture that was given none."""
+        if self.covariance_type is None or self.variance_floor is not None:
+            return None
+        half_life = checked_limits(self.memory, self.half_life)[1]
+        return FloorSample.begun(first, half_life, self.covariance_type.lower() == "spherical")
 
 
 class Numbered(NamedTuple):
     tracker: SummaryTracker
     orders: Ints  # (members, k) each one's cluster for each label, which holds until the next visit
+    sample: FloorSample | None
 
     def leader(self) -> Clustering:
         """Its clusters, in the order of their labels."""
@@ -75,16 +74,30 @@ class Numbered(NamedTuple):
         """The new leader is numbered after the old one, and the other members after it."""
         order = _matched(tracker, [tracker.leader], self.leader())[0]
         members = range(len(tracker.pool.cost))
-        return Numbered(
-            tracker, _matched(tracker, members, tracker.model(tracker.leader).take(order))
-        )
+        orders = _matched(tracker, members, tracker.model(tracker.leader).take(order))
+        return Numbered(tracker, orders, self.sample)
+
+    def with_sample(self, sample: FloorSample) -> "Numbered":
+        """The state under a revised sample. If its floors are new, the pool is fitted to them."""
+        state = self._replace(sample=sample)
+        if self.sample and sample.floors is self.sample.floors:
+            return state
+        tracker = copy.copy(self.tracker)
+        atoms = tracker.atoms
+        family: Family = cast(MixtureFamily, tracker.family).with_floors(sample.floors)
+        tracker.family = family
+        tracker.pool = family.rebuilt(tracker.pool, atoms, np.arange(atoms.n))
+        tracker.restart()
+        return state.followed_by(tracker)
 
 
 class Run:
     def __init__(self, settings: Settings, first: Floats, tracker: SummaryTracker) -> None:
         self.settings = settings
         self.first = first
-        self.state = Numbered(tracker, np.arange(tracker.family.k)[None])
+        self.state = Numbered(
+            tracker, np.arange(tracker.family.k)[None], settings.floor_sample(first)
+        )
         self.latest: tuple[int, Clustering] | None = None  # the model after so many rounds
 
     @property
@@ -125,11 +138,13 @@ class Run:
     def step(self, X: Floats, weights: Floats) -> int:
         """Take in one row or more, and return how many."""
         tracker = self.tracker
-        if isinstance(tracker, FloorTracker):
-            if not (count := tracker.in_scale(X[: tracker.free_rounds], weights)):
+        if sample := self.state.sample:
+            rounds = tracker.atoms.rounds
+            if not (count := sample.covers(X, weights, rounds)):
                 with np.errstate(under="ignore"):
-                    self.state = self.state.followed_by(tracker := tracker.stretched(X[0]))
-            X = X[: count or 1]
+                    self.state = self.state.with_sample(sample.revised(X[0], rounds))
+                return self.step(X, weights)
+            X = X[:count]
         return tracker.step(X, weights).shape[1]
 
 

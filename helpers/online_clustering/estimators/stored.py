@@ -4,28 +4,26 @@ The points, their weights and the model are enough to go on from. With "search" 
 exactly. A version whose search differs must raise VERSION, and drop that part of older pickles.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from ..checks import InputError
-from ..floors import FloorTracker
+from ..floors import FloorSample
 from ..models import Centres, Mixture
 from ..search.atoms import Atoms
-from ..search.families import widened
+from ..search.families import MixtureFamily, widened
 from ..search.sketch import Sketch
 from ..search.stream import FIELDS
 from .run import Numbered, Run, Settings
 
-VERSION = 4  # `released` reads the first three
+VERSION = 5  # `released` reads the first three
 KEPT = "seen", "half_lives", "faded"  # what the ledger says of the points, and not of the search
 
 
 def stored(run: Run) -> dict[str, Any]:
-    model, (tracker, orders) = run.model, run.state
-    atoms, floor = tracker.atoms, None
-    if isinstance(tracker, FloorTracker):
-        floor = tracker.family.rules.floors, tracker.middle, tracker.spread
+    model, (tracker, orders, sample) = run.model, run.state
+    atoms = tracker.atoms
     return {
         "version": VERSION,
         "settings": run.settings._asdict(),
@@ -34,7 +32,7 @@ def stored(run: Run) -> dict[str, Any]:
         "rounds": atoms.rounds,
         **{name: float(tracker.ledger[name]) for name in KEPT},
         "model": model.arrays(),
-        "floor": floor,
+        "floor_sample": sample and sample._asdict(),
         "search": {
             "ledger": dict(zip(FIELDS, tracker.ledger.item(), strict=True)),
             "desk": dict(zip(tracker.desk._fields[1:], tracker.desk[1:], strict=True)),
@@ -58,9 +56,8 @@ def restored(state: dict[str, Any]) -> Run:
     state = _copied(state)
     settings = Settings(**state["settings"])
     tracker = settings.tracker(state["first"], np.random.default_rng(0))
-    if isinstance(tracker, FloorTracker):
-        floors, tracker.middle, tracker.spread = state["floor"]
-        tracker.family = tracker.family.with_floors(floors)
+    if sample := _floor_sample(state, settings):
+        tracker.family = cast(MixtureFamily, tracker.family).with_floors(sample.floors)
     atoms = tracker.atoms = Atoms.of(**state["atoms"])
     atoms.size[1] = state["rounds"]
     run = Run(settings, state["first"], tracker)
@@ -80,12 +77,22 @@ def restored(state: dict[str, Any]) -> Run:
             tracker.sketch = object.__new__(Sketch)
             vars(tracker.sketch).update(search["sketch"])
             atoms.sketch = tracker.sketch if search["is_sketched"] else None
-        run.state = Numbered(tracker, search["orders"])
+        run.state = Numbered(tracker, search["orders"], sample)
     else:
+        run.state = run.state._replace(sample=sample)
         tracker.restart()
         tracker.prepare()
     tracker.make_room()
     return run
+
+
+def _floor_sample(state: dict[str, Any], settings: Settings) -> FloorSample | None:
+    if saved := state.get("floor_sample"):
+        return FloorSample(**saved)
+    if not (sample := settings.floor_sample(state["first"])):
+        return None
+    floors, middle, spread = state["floor"]  # Format 4 kept its floors, but no raw rows.
+    return sample.resumed(floors, middle, spread > 0, state["atoms"]["points"], state["rounds"])
 
 
 def _copied(value: Any) -> Any:

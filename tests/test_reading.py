@@ -185,7 +185,6 @@ def test_text_may_leave_ascii_after_the_sample(read_text):
         ("x\n1 234\n5 678\n", "line 2 --decimal", {"decimal": "."}, [[1234], [5678]]),
         ("x;y\n1,234;5\n", "line 2 'x' '1,234' --decimal", {"decimal": ","}, [[1.234, 5]]),
         ("x;y\n1,234;5\n", "line 2 'x' '1,234' --decimal", {"decimal": "."}, [[1234, 5]]),
-        ("x;y\n2;1.234,5\n", "line 2 'y' '1.234,5'", {"decimal": ","}, [[2, 1234.5]]),
         ("x;y\n1.234;0,5\n", "line 2 'x' '1.234'", {"decimal": ","}, [[1234, 0.5]]),
         ("x;y\n1.234;5\n", "line 2 'x' '1.234' --decimal", {"decimal": ","}, [[1234, 5]]),
         ("x;y\n1.234;5\n", "line 2 'x' '1.234' --decimal", {"decimal": "."}, [[1.234, 5]]),
@@ -196,10 +195,10 @@ def test_text_may_leave_ascii_after_the_sample(read_text):
         ("a,,b\nu,1.5,v\nw,2.5,z\n", "line 1 empty --header", {"header": True}, [[1.5], [2.5]]),
         ("x,y\n1,5,2\n", "line 1 --no-header", {"header": False}, [[1, 5, 2]]),
         (TEXT + "The end\n", "line 6 --drop-incomplete", {"drop_incomplete": True}, CLEAN),
-        ("x,y\nm,kg\n" + BODY, "line 2 'x' 'm'", {"drop_incomplete": True}, CLEAN),
+        ("x,y\n<1,<2\n" + BODY, "line 2 'x' '<1'", {"drop_incomplete": True}, CLEAN),
         ("NA,NA\n" + BODY, "line 1 'NA'", {"drop_incomplete": True}, CLEAN),
         ("oops,1\n" + BODY, "line 1 'oops'", {"drop_incomplete": True}, CLEAN),
-        ("x\noops\n1\n", "line 2 'oops'", {"drop_incomplete": True}, [[1]]),
+        ("x\noops\n1\noops\n5\n", "line 2 'oops'", {"drop_incomplete": True}, [[1], [5]]),
         ("1\t2\n3\t\t4\n5\t6\n", "line 2 space", {"separator": "space"}, [[1, 2], [3, 4], [5, 6]]),
         ("x,y\n1,$5\n2,$6\n", "line 2 'y' '$5' --columns", {"columns": "x"}, [[1], [2]]),
     ],
@@ -509,6 +508,7 @@ def test_sparse_matrices(kind):
     [
         ("unnamed_label.txt", "or a summary: column 3", (30, 2)),
         ("numeric_header.csv", "line 1 may be column names", (3, 3)),
+        ("years_falling.csv", "line 1 may be column names", (4, 3)),
         ("double_tab.txt", "--separator space", (3, 3)),
         ("missing_cell.csv", "line 3, column 'y'", (3, 2)),
     ],
@@ -549,10 +549,9 @@ def test_summary_rows_are_left_out_and_listed(name, lines, columns):
 
 MEASURED = pd.DataFrame(np.random.default_rng(0).normal(50, 9, (40, 3)).round(3), None, list("xyz"))
 SUMMARISED = {
-    "rounded means": pd.concat([MEASURED, MEASURED.agg(["mean", "std"]).round(2)]),
+    "rounded sums": pd.concat([MEASURED, MEASURED.agg(["sum"]).round()]),
     "sums on top": pd.concat([MEASURED.agg(["sum"]), MEASURED]),
     "some sums": pd.concat([MEASURED, MEASURED[["x", "z"]].agg(["sum"])]),
-    "sums and means": pd.concat([MEASURED, MEASURED.agg(["mean"]).assign(x=MEASURED.x.sum())]),
 }
 SAVED_AS = {
     "frame": lambda frame: frame.reset_index(drop=True),
@@ -566,7 +565,7 @@ SAVED_AS = {
 
 @pytest.mark.parametrize("kind", SAVED_AS)
 @pytest.mark.parametrize("summary", SUMMARISED)
-def test_sums_means_and_counters_are_known_by_their_values_in_every_format(summary, kind):
+def test_sums_and_counters_are_known_by_their_values_in_every_format(summary, kind):
     frame = SUMMARISED[summary]
     table = read(SAVED_AS[kind](frame.assign(n=range(1, len(frame) + 1))))
     assert (table.points.tolist(), table.warnings) == (MEASURED.to_numpy().tolist(), ())
@@ -579,7 +578,107 @@ def test_labelled_summaries_need_not_add_up(read_text):
     for table in read(described), read_text(described.to_csv()):
         assert np.array_equal(table.points, MEASURED)
     text = "k,x\na,1\nb,5\nSubtotal,6\nc,2\nSubtotal,2\nAverage,2.7\nSource: a survey\n"
-    assert read_text(text, drop_incomplete=True).points.tolist() == [[1], [5], [2]]
+    table = read_text(text, drop_incomplete=True)
+    assert table.points.ravel().tolist() == [1, 5, 6, 2, 2]
+    assert "line 4 ('Subtotal'), line 6 ('Subtotal')" in table.warnings[1]
+
+
+@pytest.mark.parametrize(
+    "footer",
+    [
+        MEASURED.agg(["mean", "std"]).round(3),
+        MEASURED.agg(["sum", "mean"]),
+        MEASURED.agg(["mean"]).assign(x=MEASURED.x.sum()),
+    ],
+)
+def test_an_unlabelled_row_that_may_be_a_summary_stays_and_is_named(footer):
+    table = read(pd.concat([MEASURED, footer], ignore_index=True))
+    assert len(table.points) == 40 + len(footer)
+    assert "the row with index 40 (sums or means)" in table.warnings[0]
+
+
+def test_max_may_be_a_person_above_a_total(read_text):
+    table = read_text("name,x\nAda,5\nBo,3\nMax,9\nTotal,17\n")
+    assert table.points.ravel().tolist() == [5, 3, 9]
+    assert "line 4 ('Max')" in table.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "points", "left_out"),
+    [
+        ("category_total.csv", [[0, 0], [0, 1], [10, 0], [10, 1]], ["repair"]),
+        ("units_row.csv", [[0, 0], [0, 1], [10, 0], [10, 1]], ["line 2"]),
+        ("date_attribute.arff", [[0, 0], [0, 1], [10, 0], [10, 1]], ["seen"]),
+        ("thousands.csv", [[1000.5, 0], [1000.5, 1], [11000.5, 0], [11000.5, 1]], []),
+        ("phrase_names.csv", pd.read_csv(INPUTS / "phrase_names.csv").to_numpy(), []),
+        ("imputed_last_row.csv", pd.read_csv(INPUTS / "imputed_last_row.csv").to_numpy(), []),
+    ],
+)
+def test_nothing_is_left_out_on_a_guess(name, points, left_out):
+    table = read(INPUTS / name)
+    np.testing.assert_allclose(table.points, points, rtol=1e-15)
+    assert list(table.left_out) == left_out
+
+
+@pytest.mark.parametrize(
+    ("text", "points"),
+    [
+        ("x;y\n2;1.234,5\n1.000;3\n", [[2, 1234.5], [1000, 3]]),
+        ('x,y\n"1,234,567",1\n"45,678",2.125\n', [[1234567, 1], [45678, 2.125]]),
+        ("x;y\n1 234,5;1'000\n", [[1234.5, 1000]]),
+        (TEXT + BODY * 1000 + '"1,000.5",2\n', CLEAN * 1001 + [[1000.5, 2]]),
+    ],
+    ids=["points", "commas", "spaces", "beyond the sample"],
+)
+def test_thousands_that_can_mean_one_thing_are_read(read_text, text, points):
+    assert read_text(text).points.tolist() == points
+
+
+def test_numbers_written_in_two_ways_are_refused(read_text):
+    assert "--decimal" in refusal(read_text, "x;y\n1,000.5;1\n1.000,5;2\n")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        range(1, 13),
+        [1, 2, 3],
+        [2021, 2020, 2019],
+        [2020, 2018, 2021],
+        [2021],
+        [0, 15, 30, 45],
+        [202010, 202011, 202012, 202101, 202102, 202103],
+    ],
+    ids=str,
+)
+def test_numbers_that_may_name_the_columns_never_become_a_point(read_text, names):
+    sales = np.random.default_rng(0).integers(0, 5000, (20, len(names)))
+    text = pd.DataFrame(sales, [f"s{i}" for i in range(20)], names).to_csv(index_label="store")
+    for options in {}, {"columns": [2]}:
+        assert refusal(read_text, text, **options).startswith("line 1 may be column names")
+    assert np.array_equal(read_text(text, header=True).points, sales)
+
+
+def test_a_pattern_that_all_rows_share_is_no_heading(read_text):
+    assert len(read_text("1,2,3\n4,5,6\n7,8,9\n").points) == 3
+    assert len(read_text("Ford,1999\nFiat,2004\nKia,2011\n").points) == 3
+
+
+def test_every_column_that_is_left_out_is_named(read_text):
+    frame = MEASURED.assign(**{f"note{i}": "text" for i in range(12)})
+    account = str(read_text("# about\n" * 30 + pd.concat([frame, frame.describe()]).to_csv()))
+    assert all(f"note{i} (text" in account for i in range(12))
+    assert account.count("a title or comment") == 8
+
+
+def test_rows_and_classes_follow_the_points(read_text):
+    text = "x;y;kind;code\nkg;m;;\n1,5;2;a;7\n;3;b;8\n4,5;9;c;9\n6;14;Total;\n"
+    table = read_text(text, drop_incomplete=True, classes="kind")
+    assert (table.rows.tolist(), table.classes) == ([1, 3], ["a", "c"])
+    assert pd.read_csv(io.StringIO(text), sep=";").kind[table.rows].tolist() == table.classes
+    table = read_text(text, drop_incomplete=True, classes=4)
+    assert (table.columns, table.classes) == (("x", "y"), ["7", "9"])
+    assert (as_table(CLEAN).rows.tolist(), read(CLEAN).classes) == ([0, 1, 2, 3], None)
 
 
 def test_ordinary_rows_are_not_taken_for_summaries():
@@ -599,16 +698,20 @@ def test_a_named_label_is_left_out_unless_it_is_chosen(kind):
     assert np.array_equal(read(SAVED_AS[kind](frame), columns="1-5").points, frame)
 
 
-def test_a_longer_name_marks_a_label_only_above_codes():
-    frame = MEASURED.assign(age_group=[1, 2] * 20, distance_to_target=MEASURED.x)
-    assert read(frame).left_out == {"age_group": "a label"}
+def test_a_name_that_may_mean_a_measurement_keeps_its_column():
+    whole = MEASURED.x.round()
+    frame = MEASURED.assign(age_group=whole, order_date=whole, distance_to_target=MEASURED.x)
+    table = read(frame)
+    assert (table.columns, table.left_out) == (tuple(frame), {})
+    assert "a summary: age_group, order_date; to do without" in table.warnings[0]
 
 
-def test_a_counter_stays_if_it_is_chosen_or_all_that_there_is():
-    frame = MEASURED.assign(n=range(500, 540))
+def test_a_counter_goes_if_it_starts_at_0_or_1_and_is_not_all_that_there_is():
+    frame = MEASURED.assign(n=range(1, 41), age=range(20, 60))
     assert read(frame).left_out == {"n": "counts the rows"}
+    assert "a summary: age;" in read(frame).warnings[0]
     for table in read(frame, columns="n"), read(frame.n):
-        assert table.points.ravel().tolist() == list(range(500, 540))
+        assert table.points.ravel().tolist() == list(range(1, 41))
 
 
 def test_small_whole_numbers_are_used_with_a_doubt():
@@ -680,7 +783,7 @@ def test_a_line_that_counts_the_others_is_left_out(read_text):
             CLEAN,
             "counts the other lines",
         )
-    assert read_text("3\n1.5\n7\n2\n").points.tolist() == [[1.5], [7], [2]]
+    assert read_text("3\n1.5\n7\n2\n").points.tolist() == [[3], [1.5], [7], [2]]
     assert refusal(read_text, "5\n" + BODY).startswith("line 1, column 'column 2'")
     assert read_text("4\n1.5,2.5\n3.5,4.5\n", header=True).points.shape == (2, 2)
 

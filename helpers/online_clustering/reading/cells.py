@@ -65,16 +65,20 @@ class Options(NamedTuple):
         return text.replace(".", "?").replace(",", ".") if self.comma else text
 
     def value(self, cell: Any) -> float:
-        # Thousands separators are safe to drop only once the user has named the decimal mark.
-        if isinstance(cell, str) and self.decimal and NUMBER[self.decimal].fullmatch(cell.strip()):
-            cell = re.sub(f"[{_THOUSANDS[self.decimal]}]", "", cell)
         try:
             if isinstance(cell, str):
-                return float(self.plain(cell))
+                return float(self.plain(self._ungrouped(cell.strip())))
             is_real = isinstance(cell, Real | Decimal) and type(cell) not in (bool, np.timedelta64)
             return float(cell) if is_real else math.nan
         except (ValueError, OverflowError):
             return math.nan
+
+    def _ungrouped(self, cell: str) -> str:
+        """`cell` without thousands separators. 1,234 keeps its own until `decimal` is known."""
+        mark, other = (",", ".") if self.comma else (".", ",")
+        is_unclear = not self.decimal and other in cell and NUMBER[other].fullmatch(cell)
+        is_grouped = not is_unclear and NUMBER[mark].fullmatch(cell)
+        return re.sub(f"[{_THOUSANDS[mark]}]", "", cell) if is_grouped else cell
 
 
 def _is_list(cell: Any) -> bool:

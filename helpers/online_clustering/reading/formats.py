@@ -30,7 +30,7 @@ ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32",
 MOST_BYTES = 8 * MAX_VALUES  # of an archive or a Parquet file, once unpacked
 _ARFF = re.compile(r"\ufeff?(?>(\s*%.*\n)*)\s*@relation\s", re.IGNORECASE)
 # liac-arff would cut an "integer" of 2.5 to 2, and knows no dates. As strings, both reach us whole.
-_RETYPED = re.compile(r"""(?i)^(\s*@attribute +(?>'.*?'|".*?"|\S+)) +(integer|date)\b.*""")
+_RETYPED = re.compile(r"""(?i)^(\s*@attribute +((?>'.*?'|".*?"|\S+))) +(integer|date)\b""")
 _QUOTED = r"""'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+\""""
 _QUOTED_OR_COMMENT = re.compile(rf"({_QUOTED})|(?<![^\s}}])%.*")
 _VALUE = re.compile(rf"{_QUOTED}|\S+")
@@ -165,6 +165,7 @@ def _from_arff(file: TextIO) -> Sheet:
     number = 0
     line = ""
     declared: list[tuple[str, object]] = []
+    dates: set[str] = set()
 
     def tidied() -> Iterator[str]:
         """Weka also takes tabs or spaces between values, a last comma, and a comment."""
@@ -176,7 +177,10 @@ def _from_arff(file: TextIO) -> Sheet:
             if declared and "," not in text and "{" not in text:
                 text = ",".join(_VALUE.findall(text))
             text = text.removesuffix(",") if text.count(",") >= len(declared) else text
-            yield text if declared else _RETYPED.sub(r"\1 string", text)
+            if not declared and (retyped := _RETYPED.match(text)):
+                dates.update([retyped[2].strip("'\"")] if retyped[3].lower() == "date" else [])
+                text = f"{retyped[1]} string"
+            yield text
 
     try:
         content = arff.load(tidied(), return_type=arff.DENSE_GEN)
@@ -186,8 +190,8 @@ def _from_arff(file: TextIO) -> Sheet:
     except arff.ArffException as error:
         problem = f"is not valid ARFF ({type(error).__name__})"
         raise InputError(f"line {number} ({line.strip()[:40]!r}) {problem}: mend it") from None
-    columns = [
-        Column(name, part, Options(), "declared nominal" if isinstance(kind, list) else "")
-        for (name, kind), part in zip(declared, cells, strict=True)
-    ]
+    kinds = {name: "declared nominal" for name, kind in declared if isinstance(kind, list)}
+    kinds |= dict.fromkeys(dates, "declared a date")
+    parts = zip(dict(declared), cells, strict=True)
+    columns = [Column(name, part, Options(), kinds.get(name, "")) for name, part in parts]
     return Sheet(columns, lambda row: f"line {lines[row]}")

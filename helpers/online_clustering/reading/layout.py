@@ -95,8 +95,7 @@ def find_layout(lines: list[str], options: Options) -> Layout:
         names, *data = data
     if not data:
         raise InputError(f"there is a header but no data: if that line is data, use {NO_HEADER}")
-    if not options.decimal:
-        options = options._replace(comma=_has_decimal_comma(data, separator))
+    options = options if options.decimal else _with_decimal_mark(options, data, separator)
     return Layout(separator, options, max(width, names.width if names else 0), names, data[0].line)
 
 
@@ -194,10 +193,16 @@ def _is_from_pandas(data: list[Row]) -> bool:
     return counts and bool(below) and (has_floats or has_index)
 
 
-def _has_decimal_comma(data: list[Row], separator: str) -> bool:
-    """Whether most cells need one. 1,234 and 1.234 suit both marks, so they have no say."""
+def _with_decimal_mark(options: Options, data: list[Row], separator: str) -> Options:
+    """Take the mark that most cells need. 1,234 and 1.234 suit both marks, so they have no say."""
     cells = [row.cells[i] for row in data for i in row.numeric]
-    commas = sum(not NUMBER["."].fullmatch(cell) for cell in cells)
-    points = sum(not NUMBER[","].fullmatch(cell) for cell in cells)
+    commas = [cell for cell in cells if not NUMBER["."].fullmatch(cell)]
+    points = [cell for cell in cells if not NUMBER[","].fullmatch(cell)]
+    # A cell such as 1,000.5 or 1,000,000 also shows what 1,234 means. An IP address does not.
+    if not commas and any("," in cell for cell in points):
+        return options._replace(decimal=".")
+    if not points and any(cell.count(".") in (1, 2) for cell in commas):
+        return options._replace(decimal=",", comma=True)
+    # Between semicolons, the point in 1.234 may part thousands. Assuming a comma has it refused.
     is_unclear = separator == ";" and not points and any("." in cell for cell in cells)
-    return commas > points or is_unclear  # which has 1.234 refused, as it may part thousands
+    return options._replace(comma=len(commas) > len(points) or is_unclear)

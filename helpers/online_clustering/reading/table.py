@@ -14,8 +14,8 @@ from ..checks import Floats, InputError, Ints, as_points, one_of
 from .cells import VECTORS, Column, Options, Sheet, check_shape, is_number, vector_in
 from .formats import from_file
 from .frames import from_memory
-from .layout import DECIMAL, ENCODING, HEADER, NO_HEADER, SEPARATOR
-from .sifting import sift, starts_with_heading
+from .layout import DECIMAL, ENCODING, HEADER, SEPARATOR
+from .sifting import sift
 from .text import DROP
 
 Columns = dict[str, Column]
@@ -43,6 +43,11 @@ class Table:
         The file's, or "data".
     scale
         How the columns were scaled, as in `read`.
+    rows
+        The source's rows that became points, counted from 0. A file's row 0 is the first under
+        its header, and blank lines and comments do not count.
+    classes
+        Each point's class as text, if `read` was given the column that holds them.
     """
 
     points: Floats
@@ -50,7 +55,9 @@ class Table:
     left_out: dict[str, str]
     warnings: tuple[str, ...]
     name: str
-    scale: str | None = None
+    scale: str | None
+    rows: Ints
+    classes: list[str] | None = None
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return np.array(self.points, dtype) if copy else np.asarray(self.points, dtype)
@@ -76,6 +83,7 @@ def read(
     decimal: str | None = None,
     header: bool | None = None,
     encoding: str | None = None,
+    classes: str | int | None = None,
 ) -> Table:
     """Read points from a file, a data frame, an array or a sparse matrix.
 
@@ -101,6 +109,9 @@ def read(
         Whether the first line names the columns.
     encoding
         Such as "utf-8" or "cp1252".
+    classes
+        The name or position of a column of known classes. It goes into `Table.classes`, and is
+        left out of the points unless `columns` names it.
 
     Examples
     --------
@@ -133,16 +144,21 @@ def read(
 
     named = _by_unique_name(sheet)
     chosen = None if columns is None else _chosen(columns, list(named))
+    labels = None if classes is None else named[_look_up(classes, list(named))[0]]
+    if labels:
+        labels.kind = "the classes"
     names, rows, left_out, doubtful = sift(sheet, named, chosen)
     if not names:
         cure = f"Choose numeric ones with {COLUMNS} or, for text, check {SEPARATOR}"
         raise InputError(f"no column is left to use: {_with_reasons(left_out)}.\n{cure}")
     used = dict(part for name in names for part in _unfolded(name, named[name]).items())
-    points, dropped = _complete_rows(sheet, used, rows, drop_incomplete)
+    points, kept = _complete_rows(sheet, used, rows, drop_incomplete)
     points = _scaled(points, scale) if scale else points
     doubts = _doubts(list(named), names, doubtful)
-    warnings = (*sheet.notes, *dropped, *doubts)
-    return Table(points, tuple(used), {**left_out, **sheet.skipped}, warnings, name, scale)
+    warnings = (*sheet.notes, *_dropped(sheet, rows, kept), *doubts)
+    left_out |= sheet.skipped
+    known = [labels.texts.get(i, f"{labels.values[i]:.15g}") for i in kept] if labels else None
+    return Table(points, tuple(used), left_out, warnings, name, scale, kept, known)
 
 
 def as_table(data: Any) -> Table:
@@ -152,7 +168,7 @@ def as_table(data: Any) -> Table:
         return read(data)
     points = as_points(data)
     names = [f"column {position + 1}" for position in range(points.shape[1])]
-    return Table(points, tuple(names), {}, (), "data")
+    return Table(points, tuple(names), {}, (), "data", None, np.arange(len(points)))
 
 
 def kmeans_warnings(table: Table) -> list[str]:
@@ -212,7 +228,7 @@ def _look_up(key: object, names: list[str]) -> list[str]:
         return [one_of("column", text, names)]
     garbled = "" if text.isascii() else f". If those are garbled, use {ENCODING}"
     choices = f"positions from 1 to {len(names)}, or names ({_some(names)})"
-    raise InputError(f"there is no column {key!r}: give {COLUMNS} {choices}{garbled}")
+    raise InputError(f"there is no column {key!r}: give {choices}{garbled}")
 
 
 def _doubts(names: list[str], used: list[str], doubtful: list[str]) -> list[str]:
@@ -225,7 +241,7 @@ def _doubts(names: list[str], used: list[str], doubtful: list[str]) -> list[str]
     return [f"{note}; to do without, use --columns {rest} (columns={rest!r})"]
 
 
-def _complete_rows(sheet: Sheet, used: Columns, rows: Ints, drop: bool) -> tuple[Floats, list[str]]:
+def _complete_rows(sheet: Sheet, used: Columns, rows: Ints, drop: bool) -> tuple[Floats, Ints]:
     for name, column in used.items():
         for row, cell in column.texts.items():
             if is_number(cell) and row in rows:  # never dropped, or all the large values would go
@@ -236,14 +252,14 @@ def _complete_rows(sheet: Sheet, used: Columns, rows: Ints, drop: bool) -> tuple
     complete = np.asarray(np.isfinite(points).all(axis=1))
     if not (complete.all() or (drop and complete.any())):
         raise InputError(_flaw(sheet, used, rows[complete.argmin()], bool(complete.any())))
-    points = as_points(points if complete.all() else points[complete])
-    if sheet.may_start_with_names and rows[0] == 0 and complete[0] and starts_with_heading(points):
-        doubt = f"{sheet.place(0)} may be column names or data"
-        raise InputError(f"{doubt}: say which with {HEADER} or {NO_HEADER}")
-    if not (dropped := rows[~complete]).size:
-        return points, []
+    return as_points(points if complete.all() else points[complete]), rows[complete]
+
+
+def _dropped(sheet: Sheet, rows: Ints, kept: Ints) -> list[str]:
+    if not (dropped := np.setdiff1d(rows, kept, assume_unique=True)).size:
+        return []
     where = (", the first at " if dropped.size > 1 else ": ") + sheet.place(dropped[0])
-    return points, [f"dropped {_count(dropped.size, 'incomplete row')} of {len(rows):,}{where}"]
+    return [f"dropped {_count(dropped.size, 'incomplete row')} of {len(rows):,}{where}"]
 
 
 def _flaw(sheet: Sheet, used: Columns, row: int, can_drop: bool) -> str:
@@ -275,4 +291,7 @@ def _some(items: Sequence[str], most: int = 8) -> str:
 
 
 def _with_reasons(left_out: dict[str, str]) -> str:
-    return _some([f"{name} ({reason})" for name, reason in left_out.items()])
+    """Name all that the reader chose to leave out, and the first few of the rest."""
+    is_minor = {name: why.startswith(("not chosen", "a title")) for name, why in left_out.items()}
+    texts = [f"{name} ({left_out[name]})" for name in sorted(left_out, key=is_minor.__getitem__)]
+    return _some(texts, len(texts) - sum(is_minor.values()) + 8)

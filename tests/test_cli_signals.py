@@ -7,8 +7,10 @@ import subprocess
 import sys
 import time
 
+import nbformat
 import psutil
 import pytest
+from nbformat.v4 import new_code_cell, new_notebook
 
 from online_clustering.regret import cache
 
@@ -82,3 +84,30 @@ def test_closing_the_terminal_stops_papermill_and_its_kernel(tmp_path):
     command.wait(60)
     wait_for(lambda: not commands(family))
     assert os.listdir(tmp_path / "figures") == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("notebooks", [["a"], ["a", "b"]], ids=["alone", "two at a time"])
+def test_a_killed_reproduce_leaves_no_worker_and_no_kernel(tmp_path, notebooks):
+    work = "Parallel(2)(delayed(wait)(f'{os.getpid()}-{i}.started') for i in range(2))"
+    wait = "def wait(path):\n    open(path, 'w').close()\n    time.sleep(600)"
+    code = f"import os, time\nfrom joblib import Parallel, delayed\n{wait}\n{work}"
+    cells = [new_code_cell("out = ''", metadata={"tags": ["parameters"]}), new_code_cell(code)]
+    kernel = {"name": "python3", "language": "python", "display_name": "Python"}
+    for name in notebooks:
+        notebook = new_notebook(cells=cells, metadata={"kernelspec": kernel})
+        nbformat.write(notebook, tmp_path / f"{name}.ipynb")
+    program = "import pathlib; from online_clustering import cli; "
+    program += "cli.reproduce.shipped = lambda _: pathlib.Path(); cli.main(['reproduce', 'all'])"
+    command = psutil.Popen([sys.executable, "-c", program], cwd=tmp_path)
+    wait_for(lambda: len(list(tmp_path.glob("*.started"))) == 2 * len(notebooks) or command.poll())
+    family = command.children(recursive=True)
+    command.kill()
+    command.wait()
+    psutil.wait_procs(family, timeout=30)
+    left = commands(family)
+    for process in family:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+    assert len(family) >= 3 * len(notebooks)
+    assert left == []

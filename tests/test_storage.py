@@ -6,6 +6,7 @@ import json
 import multiprocessing
 import os
 import signal
+import socket
 import sys
 import time
 from functools import partial
@@ -224,6 +225,18 @@ def test_saving_needs_no_flock(small, tmp_path, monkeypatch, code):
     (tmp_path / ".result.lock").touch()  # as earlier releases left it
     assert oc.Result.load(small[0].save(tmp_path)) == small[0]
     assert oc.Study.load(oc.Study(a=small[1]).save(tmp_path)) == {"a": small[1]}
+
+
+def test_an_empty_lock_is_a_killed_saves_unless_it_is_signed_in_time(small, tmp_path, monkeypatch):
+    monkeypatch.setattr(storage, "PATIENCE", 0.05)
+    monkeypatch.setattr(storage, "GRACE", 0.05)
+    (lock := tmp_path / storage.LOCK).touch()
+    assert oc.Result.load(small[0].save(tmp_path)) == small[0]
+    lock.touch()
+    signature = f"{os.getpid()}\n{socket.gethostname()}\n"
+    monkeypatch.setattr(storage, "time", Mock(sleep=lambda _: lock.write_text(signature)))
+    with pytest.raises(oc.InputError, match="another save"):
+        small[1].save(tmp_path)
 
 
 def test_a_save_that_waits_too_long_names_the_lock(small, tmp_path, monkeypatch):

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from ..checks import InputError, one_of
 
 Scalar = bool | int | float | str
+PATHS = "out", "data"  # the parameters that name a folder or a file
+PAPERMILLS_OWN = "PAPERMILL_INPUT_PATH", "PAPERMILL_OUTPUT_PATH"  # added by --inject-paths
 _YES, _NO = ("true", "yes", "1"), ("false", "no", "0")
 
 
@@ -28,13 +30,20 @@ def injected(history: list[str]) -> dict[str, Scalar]:
         case [*_, parameters, added, _] if added.startswith("# Parameters\n"):
             defaults = defaults_of(parameters)
             names = (ast.unparse(line).partition(" = ")[0] for line in ast.parse(added).body)
-            return {known(name, defaults): defaults[name] for name in names}
+            return {
+                known(name, defaults): defaults[name]
+                for name in names
+                if name not in PAPERMILLS_OWN
+            }
     return {}
 
 
 def coerce(name: str, value: object, default: Scalar) -> Scalar:
     """`value` in the type of `default`. papermill hands over 1e5 as a float and false as text."""
     if isinstance(default, str):
+        if name in PATHS and isinstance(value, int | float):  # 2027.10 has become 2027.1
+            cure = f"pass it as text, with -r {name} in place of -p {name}, or in quotes in YAML"
+            raise InputError(f"papermill has turned the path {name} into {value}: {cure}")
         return _as_typed(value)
     if isinstance(default, bool):
         return one_of(f"value of {name}", value, [*_YES, *_NO]) in _YES

@@ -5,14 +5,15 @@ import logging
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import closing
 from functools import partial, partialmethod
 from pathlib import Path
-from typing import Any
 
 from joblib import Parallel, delayed
 
@@ -22,7 +23,7 @@ from ..regret.cache import CACHE_VARIABLE
 from ..regret.progress import PROGRESS_VARIABLE
 from ..results.result import Result
 from ..results.storage import check_target
-from .parameters import coerce, defaults_of, known
+from .parameters import Scalar, coerce, defaults_of, known
 
 PAGES = "online-clustering-docs"  # in a user's folder, which may have docs of its own
 NO_CACHE = {CACHE_VARIABLE: "off"}
@@ -48,11 +49,11 @@ def _select(names: list[str]) -> list[Path]:
     return [catalogue[name] for name in dict.fromkeys(chosen)]
 
 
-def _parameters(paths: list[Path], quick: bool, given: dict[str, str]) -> list[dict[str, Any]]:
+def _parameters(paths: list[Path], quick: bool, given: dict[str, str]) -> list[dict[str, Scalar]]:
     """For each notebook, those of `given` that it has. One that none of them has is a mistake."""
     if "out" in given:
         raise InputError("name the folder with --out, not with -p out")
-    chosen: list[dict[str, Any]] = []
+    chosen: list[dict[str, Scalar]] = []
     offered: set[str] = set()
     for path in paths:
         notebook = json.loads(path.read_bytes())
@@ -80,7 +81,7 @@ def reproduce(names: list[str], quick: bool, given: dict[str, str], out: Path, c
     # Two at a time, since each spends a while on one core. Not neighbours: they share cached runs.
     workers = Parallel(min(len(jobs), 2), "loky", return_as="generator_unordered", batch_size=1)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        run = partial(delayed(_execute), Path(scratch), out, cache, len(jobs) == 1)
+        run = partial(delayed(_execute), os.getpid(), Path(scratch), out, cache)
         # Closing kills the workers and their kernels, so only this process writes results.
         with closing(workers(run(*job) for job in jobs[::2] + jobs[1::2])) as passed:
             for number, (made, seconds) in enumerate(passed, start=1):
@@ -89,26 +90,45 @@ def reproduce(names: list[str], quick: bool, given: dict[str, str], out: Path, c
     print(f"Notebooks, figures and numbers are in {out}")
 
 
+def end_with(parent: int) -> None:
+    """End this process once `parent` is gone, since a killed parent cannot stop its children."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        # A kernel leads a process group, which holds its own workers.
+        (os.killpg if os.getpgrp() == os.getpid() else os.kill)(os.getpid(), signal.SIGTERM)
+
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
+
+
 def _execute(
-    scratch: Path, out: Path, cache: bool, show_bar: bool, source: Path, values: dict[str, Any]
+    main: int, scratch: Path, out: Path, cache: bool, source: Path, values: dict[str, Scalar]
 ) -> tuple[Path, float]:
-    """Runs a notebook into a folder of its own under `scratch`. Gives that, and the seconds."""
+    """Run a notebook into a new folder under `scratch`. Return that folder, and the seconds."""
     import nbformat
     import papermill
     from jupyter_client import AsyncKernelManager, kernelspec
 
+    if is_worker := os.getpid() != main:
+        end_with(main)
     (made := scratch / source.stem).mkdir()
+    watch = f"--IPKernelApp.exec_lines=from {__name__} import end_with; end_with({os.getpid()})"
 
     class Kernel(AsyncKernelManager):
         """This very interpreter, whichever python3 kernel is installed."""
 
         kernel_spec = kernelspec.KernelSpec(
-            argv=[sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"],
+            argv=[sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", watch],
             # With a user's MPLBACKEND, the figures would vanish from the notebooks.
             env={"MPLBACKEND": "", PROGRESS_VARIABLE: "off"} | ({} if cache else NO_CACHE),
         )
         connection_file = f"{made}.json"  # which a killed worker would leave elsewhere
-        start_kernel = partialmethod(AsyncKernelManager.start_kernel, stderr=subprocess.DEVNULL)
+        # A kernel that is not independent ends with its parent too, but leaves its workers.
+        start_kernel = partialmethod(
+            AsyncKernelManager.start_kernel, stderr=subprocess.DEVNULL, independent=os.name != "nt"
+        )
 
     logging.getLogger("asyncio").disabled = True  # it would report the cell that Ctrl-C cut short
     started = time.perf_counter()
@@ -117,7 +137,7 @@ def _execute(
         notebook = papermill.execute_notebook(
             *(re.sub("[{}]", r"\g<0>\g<0>", str(path)) for path in (source, made / source.name)),
             values | {"out": str(made)},
-            progress_bar=show_bar and {"desc": source.stem, "leave": False, "disable": None},
+            progress_bar=not is_worker and {"desc": source.stem, "leave": False, "disable": None},
             kernel_manager_class=Kernel,
         )
     except papermill.PapermillExecutionError as error:

@@ -207,7 +207,7 @@ def _starts_with_heading(columns: list[Column]) -> bool:
         is_even & (width > 3 or first.tolist() == [1, 2, 3]),
         is_ordered & (width > 5),
     ]
-    if any(pattern[0] and 2 * pattern[1:].sum() < len(rest) for pattern in patterns):
+    if any(has[0] and 2 * has[1:].sum() < len(rest) for has in np.array(patterns)):
         return True
     if len(rest) < 3 or not is_ordered[0]:
         return False

@@ -6,8 +6,9 @@ import json
 import os
 import re
 import shutil
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,7 @@ LOCK = ".save.lock"
 STAGE = ".result.partial"
 PENDING = ".result.pending"
 PATIENCE = 60  # seconds to wait for the lock
+GRACE = 2  # seconds in which a living save would have written its process id into the lock
 TABLES = {
     "regret.csv": ["learner", "seed", "t", "cumulative_loss", "best_loss", "regret"],
     "own_loss.csv": ["learner", "seed", "t", "own_loss"],
@@ -93,6 +95,13 @@ def taking_turns(folder: Path) -> Iterator[None]:
     """Makes `folder`, and keeps other saves out of it. A soft lock needs no `flock`."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        # filelock breaks a dead process's lock, unless that was killed before it could sign it.
+        with suppress(FileNotFoundError):
+            if not (before := (folder / LOCK).stat()).st_size:
+                time.sleep(GRACE)
+                now = (folder / LOCK).stat()
+                if (now.st_size, now.st_mtime) == (0, before.st_mtime):
+                    (folder / LOCK).unlink()
         with SoftFileLock(folder / LOCK, timeout=PATIENCE):
             yield
     except Timeout:

@@ -1,5 +1,7 @@
 """Learners and adversaries that users bring, other libraries' models, and users' mistakes."""
 
+import linecache
+import traceback
 from functools import partial
 
 import numpy as np
@@ -147,6 +149,31 @@ def test_her_own_exception_keeps_its_type_and_gains_the_round():
 
     with pytest.raises(ZeroDivisionError, match="learner 'Failing' in round 3"):
         oc.play(Failing, X, KMEANS)
+
+
+CELL = """
+class Failing:
+    def predict(self):
+        return {mistake}  # her own line
+
+    def update(self, x):
+        self.x = x
+"""
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.parametrize("mistake", ["1 / 0", "oc.Centres(0)"])
+def test_a_traceback_shows_her_line_and_the_seed(mistake, jobs, monkeypatch):
+    """She wrote in a notebook's cell, which is in no file, and errs only after the trial."""
+    source = CELL.format(mistake=f"{mistake} if self.x == 30 else [0]")
+    name, cell = f"<cell with {mistake}>", {"__name__": "__main__", "oc": oc}
+    monkeypatch.setitem(linecache.cache, name, (0, None, source.splitlines(True), name))
+    exec(compile(source, name, "exec"), cell)
+    learner, data = oc.WithRoom(cell["Failing"], 3), [0.5] * 30 + [30, 0.5]
+    with pytest.raises((ZeroDivisionError, oc.InputError)) as caught:
+        oc.compare(learner, data, KMEANS, seeds=[7], jobs=jobs)
+    text = "".join(traceback.format_exception(caught.value))
+    assert all(words in text for words in ("# her own line", "round 32", "seed 7"))
 
 
 def test_a_learner_can_neither_alter_the_stream_nor_see_ahead():

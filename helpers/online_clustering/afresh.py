@@ -13,7 +13,10 @@ import functools
 import gc
 import inspect
 import io
+import linecache
+import marshal
 import operator
+import os
 import pickle
 import pkgutil
 import re
@@ -23,7 +26,7 @@ from abc import ABCMeta
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, Protocol, TypeVar
 
 import cloudpickle
@@ -135,6 +138,8 @@ class _Parcel(cloudpickle.Pickler):
             return kind, (part.__name__, part.__bases__, first), _own(part), None, None, _fill
         if kind is FunctionType and self.is_users(part.__module__):
             return self._dynamic_function_reduce(part)
+        if kind is CodeType:  # cloudpickle would drop the file's name, which a traceback needs
+            return _code, (marshal.dumps(part), linecache.getlines(part.co_filename))
         if kind in (ModuleType, _Module) and self.is_users(part.__name__):
             return _Module, (self.globals_ref.setdefault(id(vars(part)), {}),), _own(part)
         if kind is CACHED and self.is_users(part.__module__):
@@ -188,6 +193,14 @@ def _own(holder: object) -> dict[str, Any]:
 def _fill(kind: type, attributes: dict[str, Any]) -> None:
     for name, part in attributes.items():
         setattr(kind, name, part)
+
+
+def _code(marshalled: bytes, lines: list[str]) -> CodeType:
+    """A notebook's cell is in no file, so a worker is told its lines for the sake of tracebacks."""
+    code = marshal.loads(marshalled)
+    if lines and not os.path.exists(name := code.co_filename):
+        linecache.cache[name] = len(lines), None, lines, name
+    return code
 
 
 def _cached(function: Any, parameters: dict[str, Any]) -> Any:

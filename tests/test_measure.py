@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import time
 import tracemalloc
 from dataclasses import dataclass
 
@@ -13,7 +14,7 @@ from support import calls_of
 
 import online_clustering as oc
 from online_clustering import files
-from online_clustering.regret import cache, compare, progress
+from online_clustering.regret import cache, compare, progress, workers
 
 X = np.random.default_rng(0).random((100, 2))
 LOSS = oc.KMeansLoss(3)
@@ -172,7 +173,45 @@ def test_the_bar_counts_every_round_once(jobs, monkeypatch):
     oc.compare("macqueen", X, LOSS, seeds=2, jobs=jobs)
     steps = [step for _, step in updates if step]
     assert sum(steps) == pytest.approx(updates[0][0].total) == 4 * len(X)  # with the comparators
-    assert max(steps) == len(X) if jobs == 2 else max(steps) < len(X) / 2
+    assert jobs == 2 or max(steps) < len(X) / 2
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_the_bar_moves_within_the_run_of_a_slow_learner(jobs, monkeypatch):
+    class Slow:
+        def predict(self):
+            return [[0, 0]]
+
+        def update(self, x):
+            time.sleep(0.01)
+
+    monkeypatch.delenv(progress.PROGRESS_VARIABLE)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setattr(workers, "POLL", 0.01)
+    updates = calls_of(monkeypatch, progress.tqdm, "update")
+    oc.compare(Slow, X, LOSS, jobs=jobs)
+    assert len([step for _, step in updates if step]) > 5  # there are only two runs
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_watched", [True, False], ids=["jupyter", "papermill"])
+def test_in_a_notebook_the_bar_leaves_nothing_behind(is_watched, monkeypatch):
+    from jupyter_client.manager import run_kernel
+
+    monkeypatch.delenv(progress.PROGRESS_VARIABLE)
+    code = """
+import time, online_clustering.regret.progress as bar
+bar.DELAY = 0
+with bar.progress(2) as tick:
+    time.sleep(0.2), tick(1)
+"""
+    messages = []
+    with run_kernel() as client:
+        client.execute_interactive(code, allow_stdin=is_watched, output_hook=messages.append)
+    assert not {"stream", "error"} & {message["msg_type"] for message in messages}
+    shown = [m["content"]["data"] for m in messages if "display_data" in m["msg_type"]]
+    assert any("50%" in str(data) for data in shown) == is_watched
+    assert shown[-1:] == [{}] * is_watched
 
 
 @pytest.mark.parametrize(
@@ -182,7 +221,6 @@ def test_the_bar_is_for_a_person_who_wants_it(setting, is_terminal, is_shown, mo
     monkeypatch.setenv(progress.PROGRESS_VARIABLE, setting)
     monkeypatch.setattr(progress, "DELAY", 0)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
-    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
     oc.play("macqueen", X, LOSS)
     assert ("rounds" in capsys.readouterr().err) == is_shown
 

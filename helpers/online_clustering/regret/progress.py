@@ -1,22 +1,55 @@
-"""A progress bar for work that takes a while."""
+"""A progress bar with the time left, for work that takes a while."""
 
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from io import TextIOBase
 
 from tqdm import tqdm
 
 from ..game import Tick
 
 PROGRESS_VARIABLE = "ONLINE_CLUSTERING_PROGRESS"  # "off" hides the bar
-DELAY = 2.0  # seconds
+DELAY = 2.0  # the seconds before it appears
 
 
 @contextmanager
 def progress(rounds: int) -> Iterator[Tick]:
+    """Show a bar for so many rounds, in Jupyter or on a terminal, and remove it at the end."""
     is_off = os.environ.get(PROGRESS_VARIABLE, "").lower() in ("off", "0")
-    is_watched = "ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty())
-    style = {"unit": " rounds", "unit_scale": True, "delay": DELAY, "leave": False}
-    with tqdm(total=rounds, disable=is_off or not is_watched, **style) as bar:
+    # tqdm would otherwise learn from quick rounds to skip updates, and then stall in slow ones.
+    style = {"miniters": 0, "unit": " rounds", "unit_scale": True, "delay": DELAY, "leave": False}
+    with tqdm(total=rounds, **style, **{"disable": True} if is_off else _place()) as bar:
         yield lambda done: bar.update(min(done, rounds - bar.n))  # rounding can overshoot
+
+
+def _place() -> dict[str, object]:
+    """The arguments that make tqdm draw where a person is looking, or nowhere."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if shell is None or not hasattr(shell, "get_parent"):  # only a notebook's kernel has that
+        return {"disable": not (sys.stderr and sys.stderr.isatty())}
+    if shell.get_parent().get("content", {}).get("allow_stdin", True):
+        return {"file": _CellOutput(), "ncols": 90}
+    # papermill and nbconvert allow no input and show no cell. Their terminal is the kernel's own.
+    with suppress(OSError, ValueError):
+        if os.isatty(terminal := sys.stderr.fileno()):
+            return {"file": os.fdopen(terminal, "w", closefd=False), "position": 1}
+    return {"disable": True}
+
+
+class _CellOutput(TextIOBase):
+    """One line of a cell's output. Text on stderr would leave a pink strip, as an error does."""
+
+    encoding = "utf-8"
+    _handle = None
+
+    def write(self, text: str) -> int:
+        from IPython.display import display
+
+        line = {"text/plain": text.strip()} if text.strip() else {}
+        if self._handle:
+            self._handle.update(line, raw=True)
+        elif line:
+            self._handle = display(line, raw=True, display_id=True)
+        return len(text)

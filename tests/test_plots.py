@@ -22,8 +22,19 @@ def test_mnist_is_divided_in_figures_only():
     result = oc.compare("macqueen", "mnist", oc.KMeansLoss(10), horizon=12)
     ax = oc.plot_regret(result)
     assert 784 * ax.lines[0].get_ydata() == pytest.approx(result.to_frame().regret)
-    assert "/ 784" in ax.get_ylabel()
+    assert ax.get_ylabel() == "regret / 784 (squared distance per pixel)"
     plt.close()
+
+
+def test_a_studys_table_and_figure_each_say_their_unit(other):
+    mnist = oc.compare("macqueen", "mnist", oc.KMeansLoss(10), horizon=12)
+    study = oc.Study({"images": mnist, "line": other})
+    for text in repr(study), study._repr_html_():
+        assert "images: the unit is squared distance, which figures divide by the 784" in text
+        assert "line: the unit is nats." in text
+    assert "divide by the 784" in repr(mnist)
+    labels = [ax.get_ylabel() for ax in study.plot().axes]
+    assert labels == ["regret / 784 (squared distance per pixel)", "regret (nats)"]
 
 
 X, LOSS = oc.streams.well_sep_gmm3().sample(120), oc.KMeansLoss(3)

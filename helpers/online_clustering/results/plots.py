@@ -8,9 +8,9 @@ from weakref import WeakKeyDictionary
 
 import matplotlib as mpl
 import numpy as np
-import seaborn as sns
 from matplotlib import pyplot
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
@@ -21,7 +21,9 @@ from . import statistics
 from .records import with_room
 from .result import Result
 
-PALETTE = [sns.color_palette("colorblind")[i] for i in (0, 1, 2, 3, 4, 9, 5, 7, 6, 8)]
+# These are seaborn's colorblind colours. Importing seaborn would slow every command by a second.
+_COLOURS = "#0173b2 #de8f05 #029e73 #d55e00 #cc78bc #56b4e9 #ca9161 #949494 #fbafe4 #ece133"
+PALETTE: list[Any] = [to_rgb(colour) for colour in _COLOURS.split()]
 # Seven dashes and ten colours make seventy looks, and the first seven survive a grey printer.
 DASHES = [(), (5, 2), (1, 1.3), (6, 1.5, 1, 1.5), (2.5, 1.2), (10, 2), (5, 1.2, 1, 1.2, 1, 1.2)]
 STREAM_LOOKS = {"WellSepGMM3": 0, "IllSepGMM3": 1, "WellSepGMM4": 2, "mnist": 3, "mnist-70k": 3}
@@ -32,6 +34,8 @@ _looks: WeakKeyDictionary[Figure, dict[str, int]] = WeakKeyDictionary()  # so th
 
 
 def use_theme() -> None:
+    import seaborn as sns
+
     extras = {"figure.dpi": 100, "figure.constrained_layout.use": True, "legend.frameon": False}
     extras |= {"axes.spines.top": False, "axes.spines.right": False}
     sns.set_theme("paper", "ticks", PALETTE, font="DejaVu Sans", font_scale=1.1, rc=extras)
@@ -133,14 +137,15 @@ def plot_regret(
 
     what = "regret" if against is None else f"regret less {result.marked(against)}'s"
     what += " per round" * per_round
-    what += f" / {max(divisors)}" if len(divisors) == 1 and max(divisors) > 1 else ""
     unit = ", ".join(sorted({result.loss.unit for result in labelled.values()}))
+    if len(divisors) == 1 and max(divisors) > 1:
+        what, unit = f"{what} / {max(divisors)}", f"{unit} per pixel"
     ax.set(xscale=xscale, yscale=yscale, xlabel="round $t$")
     gap = " " if len(what) <= len("regret / 784") else "\n"  # a long label would outgrow its axis
     ax.set_ylabel(f"{what}{gap}({unit})", parse_math=maths or against is None)
     if against is not None:
         ax.axhline(0, color="0.3", linewidth=0.6)
-    sns.despine(ax=ax)
+    ax.spines[["top", "right"]].set_visible(False)
     if legend:
         _legend_below(ax, lines, maths)
     return ax

@@ -60,6 +60,12 @@ class Result:
         return loss_saved(self._settings["loss"])
 
     @property
+    def unit(self) -> str:
+        """The unit of its tables in words, with that of its figures if they use another."""
+        divisor = self._settings["divisor"]
+        return self.loss.unit + f", which figures divide by the {divisor} pixels" * (divisor > 1)
+
+    @property
     def exact(self) -> bool:
         """Whether the comparator is the true optimum. If not, regret is a lower bound."""
         return self._settings["exact"]
@@ -264,6 +270,8 @@ class Result:
             if self.exact
             else "The comparator is the best fit found, so regret is a lower bound.",
         ]
+        if s["divisor"] > 1:
+            lines.append(f"The unit is {self.unit}.")
         if "window" in s:
             lines.append(f"It chooses anew for each block of {s['window']:,} rounds.")
         if "after_opening" in s:

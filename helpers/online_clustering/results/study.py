@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 INDEX = "study.json"
 FORMAT_VERSION = 1
 CAPTION = (
-    "Median final regret. Marked: the least, and those that a paired rank test does not tell "
-    f"apart from it. A game with fewer than {statistics.LEAST_SEEDS} different seeds has no marks."
+    "Median final regret. The least is marked, and so are those that a paired rank test does not "
+    f"tell apart from it. A game with under {statistics.LEAST_SEEDS} different seeds has no marks."
 )
 
 
@@ -171,18 +171,26 @@ class Study(dict[Any, Result]):
         games = pd.Index(list(self), name="game", tupleize_cols=False)
         return pd.DataFrame(finals, games).T.rename_axis("learner")
 
+    def _caption(self) -> list[str]:
+        games: dict[str, list[str]] = {}
+        for label, result in self.items():
+            games.setdefault(result.unit, []).append(str(label))
+        if len(games) == 1:
+            return [CAPTION, f"The unit is {next(iter(games))}."]
+        return [CAPTION, *(f"{'; '.join(of)}: the unit is {unit}." for unit, of in games.items())]
+
     def __repr__(self) -> str:
         if not self:
             return "Study()"
         cells = self.summary().map(tables.number) + np.where(self.best(), "*", " ")
-        return f"{CAPTION}\n{cells.rename(index=self.marked).to_string()}"
+        return "\n".join([*self._caption(), cells.rename(index=self.marked).to_string()])
 
     def _repr_html_(self) -> str:
         cells = self.summary().map(tables.number)
         cells = cells.mask(self.best(), "<b>" + cells + "</b>")
         cells = cells.rename(index=self.marked)
         cells = cells.rename(index=html.escape, columns=lambda label: html.escape(str(label)))
-        return tables.captioned([CAPTION], cells.to_html(escape=False))
+        return tables.captioned(self._caption(), cells.to_html(escape=False))
 
 
 def _stacked(parts: dict[Any, pd.DataFrame]) -> pd.DataFrame:

@@ -140,7 +140,7 @@ class FromSklearn(Learner):
 class _Batches(Player):
     def __init__(self, adapter: FromSklearn, estimator: Any, k: int) -> None:
         self.adapter = adapter
-        self.estimator = estimator
+        self.estimator = self.wrapped = estimator
         self.k = k
         self.fitted: Any = None  # the estimator, or a stand-in
         self.waiting: list[Floats] = []
@@ -241,7 +241,7 @@ class FromRiver(Learner):
 class _Dicts(Player):
     def __init__(self, adapter: FromRiver, model: Any, game: Game) -> None:
         self.adapter = adapter
-        self.model = model
+        self.model = self.wrapped = model
         self.k = game.k
         self.features = range(game.d)
         self.last: dict[int, float] = {}

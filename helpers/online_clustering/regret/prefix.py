@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from ..checks import Floats, Ints
-from ..models import Model
+from ..models import Clustering, Model
 from ..results.rounds import log_rounds
 from ..search.atoms import Atoms
 
@@ -41,15 +41,18 @@ class Prefix:
         return self
 
     def cost(self, model: Model, k: int) -> float:
-        """The least total loss among the model's likeliest clusterings, or infinity if it has none
-        that the comparator could choose, which are those with at most k clusters."""
-        rivals = [member for member, _ in model.likeliest(RIVALS) if len(member.locations) <= k]
-        return min(map(self._total, rivals), default=np.inf)
+        """The least total loss among the model's `rivals`, or infinity if it has none."""
+        return min(map(self._total, rivals(model, k)), default=np.inf)
 
     def _total(self, model: Model) -> float:
         if self._atoms.rounds == self.t:
             return float(self._atoms.counts @ model.loss(self._atoms.points))
         return float(model.loss(self._points[: self.t]).sum())
+
+
+def rivals(model: Model, k: int) -> list[Clustering]:
+    """A learner's likeliest clusterings, if they have at most k clusters as the comparator's do."""
+    return [member for member, _ in model.likeliest(RIVALS) if len(member.locations) <= k]
 
 
 def measured_rounds(points: Floats) -> Ints:

@@ -1,4 +1,5 @@
 import os
+import re
 import secrets
 import socket
 import subprocess
@@ -13,6 +14,21 @@ from support import BROWSER
 import online_clustering as oc
 from online_clustering.app import explorer
 from online_clustering.cli import main
+
+WITH_A_SLOW_LEARNER = """
+import os, time
+import online_clustering as oc
+
+class Slow:
+    def predict(self):
+        return [[0, 0]]
+
+    def update(self, x):
+        time.sleep(0.02)
+
+os.environ["ONLINE_CLUSTERING_PROGRESS"] = "on"
+oc.explore(learners={"macqueen": "macqueen", "slow": Slow}, horizon=5000)
+"""
 
 
 def test_without_widgets_it_is_a_still_picture(monkeypatch):
@@ -30,7 +46,7 @@ def test_a_built_in_stream_brings_its_k_and_a_users_leaves_it():
 
 
 def test_every_menu_changes_the_picture_or_says_why_not():
-    menus, slider, message, picture = oc.explore(horizon=30)._controls(b"").children
+    menus, slider, message, _, picture = oc.explore(horizon=30)._controls(b"").children
     stream, learner, loss, k, axis = menus.children
     changes = [(slider, 5), (axis, "linear"), (loss, "full"), (k, 2), (loss, "diagonal")]
     changes += [(learner, "hedged-leaders"), (stream, "mnist"), (stream, "three-point")]
@@ -59,7 +75,7 @@ def test_a_run_that_fails_says_so(error):
         raise error("<b>")
 
     failed = oc.explore(learners={"ftl": "ftl", "hers": failing}, horizon=5)
-    menus, _, message, _ = failed._controls(b"").children
+    menus, _, message, *_ = failed._controls(b"").children
     menus.children[1].value = "hers"
     assert f"{error.__name__}: &lt;b&gt;" in message.value
     assert "Playing" not in message.value
@@ -77,6 +93,8 @@ def lab(tmp_path_factory):
         if cell.cell_type == "code":
             cell.outputs = []
     nbformat.write(notebook, tmp_path / "explorer.ipynb")
+    notebook.cells = [nbformat.v4.new_code_cell(WITH_A_SLOW_LEARNER)]
+    nbformat.write(notebook, tmp_path / "slow.ipynb")
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -142,6 +160,24 @@ def test_the_slider_moves_the_picture_in_real_jupyterlab(lab, tmp_path):
     for box in (menu.bounding_box() for menu in page.locator(".widget-dropdown").all()):
         assert box["x"] + box["width"] <= 900
     page.screenshot(path=tmp_path / "explorer.png")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not BROWSER, reason="needs Chromium on the PATH")
+def test_a_long_run_shows_the_time_left_and_stops_as_it_says(lab, tmp_path):
+    from playwright.sync_api import expect
+
+    page = lab("slow")
+    page.evaluate("window.jupyterapp.commands.execute('notebook:run-all-cells').then(() => 0)")
+    page.locator(".widget-dropdown select").nth(1).select_option("slow")
+    expect(page.get_by_text("Kernel > Interrupt Kernel")).to_be_visible(timeout=60_000)
+    bar = page.locator(".widget-output")
+    expect(bar).to_contain_text(re.compile(r"<\d+:\d\d"), timeout=60_000)
+    page.screenshot(path=tmp_path / "playing.png")
+    page.locator(".lm-MenuBar-itemLabel", has_text="Kernel").click(timeout=10_000)
+    page.locator(".lm-Menu-itemLabel", has_text="Interrupt Kernel").click(timeout=10_000)
+    expect(page.get_by_text("The picture is the previous run's")).to_be_visible(timeout=20_000)
+    expect(bar).to_have_text("")
 
 
 @pytest.mark.slow

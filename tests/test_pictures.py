@@ -62,3 +62,9 @@ def test_an_average_is_drawn_by_its_weights():
     weights = np.append(1.0, np.zeros(999))
     average = oc.Mixture(weights, np.arange(2000).reshape(-1, 2), np.ones(1000))
     assert {tuple(ellipse.center) for ellipse in oc.plot_model(average).patches} == {(0, 1)}
+
+
+def test_points_that_all_but_coincide_share_a_bar():
+    points = np.r_[2 + 1e-6 * np.arange(48), 0, 1]
+    bars = oc.plot_model(None, points, seen=49).collections[0].get_segments()
+    assert np.array(bars)[:, 1] == pytest.approx(np.array([[0, 1], [2, 48]]), abs=1e-4)

@@ -19,7 +19,8 @@ from ..regret.record import record
 from ..results.pictures import plot_model
 from ..results.plots import panels, plot_regret, render
 
-FRAMES = 120
+FRAMES = 120  # the most rounds at which the slider stops
+PLAYING = "Playing twice, for the regret and the models. To stop, choose Kernel > Interrupt Kernel."
 
 
 def explore(
@@ -76,6 +77,16 @@ class _Explorer:
         self._result, self._table = result, data if isinstance(data, Table) else None
         self._images = not isinstance(data, Table) and data.holds_images
 
+    def _try_run(self, stream: str, learner: str, loss: str, k: int) -> list[str]:
+        """Run, and return the warnings or the error, since Jupyter hides those of a callback."""
+        try:
+            with warnings.catch_warnings(record=True, action="always", category=UserWarning) as log:
+                self._run(stream, learner, loss, k)
+        except (Exception, KeyboardInterrupt) as error:
+            words = [f"{type(error).__name__}: {error}", *getattr(error, "__notes__", [])]
+            return [*words, "The picture is the previous run's."]
+        return list(dict.fromkeys(str(warning.message) for warning in log))
+
     def _picture(self, frame: int = -1, xscale: str = "log") -> bytes:
         t = self._recording.rounds[frame]
         figure, (left, right) = panels(2)
@@ -103,7 +114,8 @@ class _Explorer:
         axis = w.Dropdown(options=["log", "linear"], description="time axis")
         rounds = self._recording.rounds.tolist()
         slider = w.SelectionSlider(options=rounds, value=rounds[-1], description="round")
-        slider.layout.width, message = "95%", w.HTML()
+        slider.layout.width = "95%"
+        message, bars = w.HTML(), w.Output()  # the second shows a run's progress and the time left
 
         def say(text: str) -> None:
             message.value = f'<span style="white-space: pre-wrap">{html.escape(text)}</span>'
@@ -112,17 +124,11 @@ class _Explorer:
             picture.value = self._picture(slider.index or 0, axis.value)
 
         def rerun(_: object) -> None:
-            say("Playing...")
-            try:
-                with warnings.catch_warnings(
-                    record=True, action="always", category=UserWarning
-                ) as heard:
-                    self._run(*(menu.value for menu in menus))
-            except (Exception, KeyboardInterrupt) as error:  # a callback's traceback is hidden
-                words = [f"{type(error).__name__}: {error}", *getattr(error, "__notes__", [])]
-                say("\n".join([*words, "The picture is the previous run's."]))
-                return
-            say("\n".join(dict.fromkeys(str(warning.message) for warning in heard)))
+            say(PLAYING)
+            with bars:
+                words = self._try_run(*(menu.value for menu in menus))
+            bars.clear_output()
+            say("\n".join(words))
             slider.options = self._recording.rounds.tolist()
             slider.index = len(slider.options) - 1
             draw()
@@ -139,7 +145,7 @@ class _Explorer:
         for menu in menus[1:]:
             menu.observe(rerun, "value")
         row = w.HBox([*menus, axis], layout={"flex_flow": "row wrap"})
-        return w.VBox([row, slider, message, picture])
+        return w.VBox([row, slider, message, bars, picture])
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
         """A viewer that cannot run the controls shows the still picture."""

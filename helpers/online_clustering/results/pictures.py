@@ -1,10 +1,10 @@
 """Models over their points, on matplotlib axes."""
 
 import math
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 from matplotlib.patches import Ellipse
 from numpy.typing import ArrayLike
 from sklearn.utils.extmath import randomized_svd
@@ -14,10 +14,11 @@ from ..models import Centres, Clustering, Mixture, Model
 from ..reading import Table, as_table
 from .plots import PALETTE, axes_or_new
 
-MEMBERS = 12  # of a lottery, the most that are drawn
-CROWD = 250  # a mixture with more components is an average, of which ...
-DRAWN = 40  # ... so many are drawn by their weights
-SAMPLE = 1_000  # rows, which are enough to find the principal components
+Members = list[tuple[Clustering, float]]  # the models to draw, each with its opacity
+MEMBERS = 12  # the most models of one lottery that are drawn
+CROWD = 250  # a mixture with more components is a Bayes average, and too crowded to draw whole
+DRAWN = 40  # the components of such a mixture that are drawn, sampled by their weights
+SAMPLE = 1_000  # this many rows are enough to find the principal components
 
 
 def plot_model(
@@ -28,11 +29,11 @@ def plot_model(
     images: bool = False,
     seen: int | None = None,
 ) -> Axes:
-    """Centres, or a mixture's two-sigma ellipses, over the points.
+    """Draw centres, or a mixture's two-sigma ellipses, over the points.
 
     More than two columns are drawn on the points' first two principal components.
-    A lottery's likeliest members are drawn, the fainter the less likely. So is a sample of
-    the components of a Bayes average.
+    Of a `Lottery`, the likeliest models are drawn, and the less likely ones are fainter.
+    Of a `BayesAverage`'s large mixture, a sample of the components is drawn.
 
     Parameters
     ----------
@@ -75,7 +76,7 @@ def plot_model(
         _draw_images(shown[:10] if centres is None else centres, X.max(initial=0), ax)
     elif d == 1:
         ax.update_datalim(X * [1, 0])
-        _draw_line(members, shown, ax)
+        _draw_line(members, shown, np.ptp(X) if len(X) else 0, ax)
     else:
         plane = np.eye(2) if d == 2 else _principal(X if centres is None or len(X) else centres)
         ax.update_datalim(X @ plane.T)
@@ -104,13 +105,12 @@ def _draw_images(rows: Floats, black: float, ax: Axes) -> None:
     ax.set_axis_off()
 
 
-def _draw_line(members: list[tuple[Clustering, float]], X: Floats, ax: Axes) -> None:
+def _draw_line(members: Members, X: Floats, span: float, ax: Axes) -> None:
+    """Points within a hundredth of the `span` share a bar, or their bars would hide each other."""
     if len(X):
-        values, counts = np.unique(X, return_counts=True)
-        if len(values) > 100:
-            counts, edges = np.histogram(X, 100)
-            values = (edges[1:] + edges[:-1]) / 2
-        ax.vlines(values, 0, counts, color="0.65", linewidth=3)
+        _, bins = np.unique(np.round(100 * (X[:, 0] - X.min()) / (span or 1)), return_inverse=True)
+        counts = np.bincount(bins)
+        ax.vlines(np.bincount(bins, X[:, 0]) / counts, 0, counts, color="0.65", linewidth=3)
     for member, alpha in members:
         centres = member.locations[:, 0]
         spread = [2 * math.sqrt(outline[0, 0]) for outline in member.outlines()] or None
@@ -119,20 +119,18 @@ def _draw_line(members: list[tuple[Clustering, float]], X: Floats, ax: Axes) -> 
     ax.set(xlabel="$x$", ylabel="points")
 
 
-def _draw_plane(
-    members: list[tuple[Clustering, float]], X: Floats, plane: Floats, ax: Axes
-) -> None:
+def _draw_plane(members: Members, X: Floats, plane: Floats, ax: Axes) -> None:
     if len(X):
         size = np.clip(4000 / len(X), 2, 16)
         x, y = plane @ X.T
         ax.scatter(x, y, s=size, color="0.65", linewidths=0, rasterized=True)
     for member, alpha in members:
-        style: dict[str, Any] = {"color": PALETTE[3], "alpha": alpha}
+        colour = to_rgba(PALETTE[3], alpha)
         centres = member.locations @ plane.T
-        ax.scatter(centres[:, 0], centres[:, 1], s=70, marker="X", **style)
+        ax.scatter(centres[:, 0], centres[:, 1], s=70, marker="X", color=colour)
         for (x, y), outline in zip(centres, member.outlines(plane), strict=False):
             variances, axes = np.linalg.eigh(outline)
             width, height = 4 * np.sqrt(variances)
-            style["angle"] = math.degrees(math.atan2(axes[1, 0], axes[0, 0]))
-            ax.add_patch(Ellipse((x, y), width, height, fill=False, linewidth=1.5, **style))
+            angle = math.degrees(math.atan2(axes[1, 0], axes[0, 0]))
+            ax.add_patch(Ellipse((x, y), width, height, angle=angle, fc="none", ec=colour, lw=1.5))
     ax.set(xlabel="$x_1$", ylabel="$x_2$")

@@ -122,13 +122,19 @@ def test_a_refused_fit_leaves_the_model_as_it_was(estimator, bad):
 
 @pytest.mark.skipif(not hasattr(datasets, "Shuttle"), reason="needs a river that ships it")
 def test_labels_survive_outliers_that_move_the_centres():
-    rows = [list(x.values()) for x, _ in datasets.Shuttle().take(40_000)]
+    rows = [list(x.values()) for x, _ in datasets.Shuttle().take(15_000)]
     W, model = StandardScaler().fit_transform(rows), oc.OnlineKMeans(10, random_state=0)
-    labels = model.partial_fit(W[:1000]).predict(W)
-    for batch in np.split(W[1000:], 39):
-        before, labels = labels, model.partial_fit(batch).predict(W)
-        possible = best_overlap(before, labels)
-        assert possible < 0.9 or (before == labels).mean() > possible - 0.05
+    model.fit(W[:1000])
+    jumps = 0
+    # Labels are matched at each update. Over many updates they may drift, so every one is checked.
+    for t in range(1000, len(W)):
+        past = W[: t : t // 400].copy()
+        before = model.predict(past)
+        model.learn_one(W[t])
+        if (kept := (before == (after := model.predict(past))).mean()) < 0.95:
+            jumps += 1
+            assert kept > best_overlap(before, after) - 0.05
+    assert jumps > 0
 
 
 @pytest.mark.parametrize("kind", ["diag", "spherical", "full"])

@@ -3,9 +3,11 @@
 import copy
 import pickle
 import pickletools
+import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import count
+from itertools import count, cycle
 
 import numpy as np
 import pandas as pd
@@ -50,6 +52,86 @@ def test_a_frames_columns_are_the_keys_even_if_they_are_numbers(names):
     frame = pd.DataFrame(X[:99] + np.array([0, 100]), columns=names)
     model = oc.OnlineKMeans(3).fit(frame)
     assert list(map(model.predict_one, frame.to_dict("records"))) == model.labels_.tolist()
+
+
+@pytest.mark.parametrize(
+    ("learnt", "given"),
+    [([1, 0], [0, 1]), ([0, 1], [1, 0]), ([4, 5], [5, 4]), ([4, 5], [4, 6]), (["a", 1], [1, "a"])],
+)
+@pytest.mark.parametrize("make", [oc.OnlineKMeans, oc.OnlineGaussianMixture])
+def test_a_frame_with_other_columns_is_refused_whatever_their_type(make, learnt, given):
+    model = make(2)
+    for row in X[:9]:
+        model.learn_one(dict(zip(learnt, row, strict=True)))
+    frame = pd.DataFrame(X[:9], columns=given)
+    for method in model.predict, model.partial_fit, model.score:
+        with pytest.raises((oc.InputError, TypeError), match=r"has learnt|string names"):
+            method(frame)
+    assert model.n_samples_seen_ == 9
+
+
+def test_a_frame_with_the_learnt_columns_or_without_names_is_taken():
+    model = oc.OnlineKMeans(3).fit(frame := pd.DataFrame(X, columns=[5, 4]))
+    for rows in frame, pd.DataFrame(X), X:
+        assert np.array_equal(model.predict(rows), model.labels_)
+    assert np.array_equal(model.fit(X).predict(frame), model.labels_)
+
+
+@each_estimator
+def test_serving_from_a_second_thread_changes_nothing(estimator):
+    model, interval = clone(estimator).fit(X[:5]), sys.getswitchinterval()
+
+    def learn():
+        for row in X[5:]:
+            model.learn_one(row)
+
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            learning, snapshots = pool.submit(learn), []
+            for i in count():
+                model.predict_one(X[0]), model.score(X[:3]), model.centers
+                if i % 20 == 0:
+                    snapshots.append(pickle.dumps(model))
+                if learning.done():
+                    break
+            learning.result()
+    finally:
+        sys.setswitchinterval(interval)
+    whole = outcome(clone(estimator).fit(X))
+    assert outcome(model) == whole
+    twin = pickle.loads(snapshots[len(snapshots) // 2])
+    for row in X[twin.n_samples_seen_ :]:
+        twin.learn_one(row)
+    assert outcome(twin) == whole
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs timers that send signals")
+def test_ctrl_c_leaves_no_lock_held():
+    model = oc.OnlineKMeans(3, memory=20).fit(X)
+    model.learn_one(X[0]), model.predict_one(X[0])  # Compiling is not what this test interrupts.
+    handler = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        for delay in np.linspace(1e-5, 1e-3, 300):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, delay)
+                for row in cycle(X):
+                    model.learn_one(row), model.predict_one(row), model.n_samples_seen_
+            except (KeyboardInterrupt, SystemError):  # numba may wrap the first in the second.
+                pass
+    finally:
+        signal.signal(signal.SIGALRM, handler)
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(model._lock.acquire, blocking=False).result()
+
+
+@pytest.mark.parametrize("protocol", [0, 5])
+def test_every_copy_has_a_lock_of_its_own(protocol):
+    for model in oc.OnlineKMeans(2), oc.OnlineKMeans(2).fit(X[:9]):
+        loaded = pickle.loads(pickle.dumps(model, protocol))
+        for twin in loaded, copy.copy(model), copy.deepcopy(model), clone(model):
+            assert twin._lock is not model._lock
+            twin.learn_one(X[0])
 
 
 @pytest.mark.parametrize("make", [oc.OnlineKMeans, oc.OnlineGaussianMixture])

@@ -1,7 +1,12 @@
-"""The losses. Each names a family of models, its opening move, and what counts as a member."""
+"""The two losses: the k-means cost, and a Gaussian mixture's negative log density.
 
+Each says which models are legal, how to search among them, and what its opening is: the model that
+every learner plays in the first k rounds.
+"""
+
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -16,8 +21,8 @@ from .search.families import Family, KMeansFamily, MixtureFamily
 
 MAX_K = 1_000
 COVARIANCES = ["spherical", "diagonal", "full"]
-MAX_FULL_COLUMNS = 128  # a round takes d^3 steps
-FLOOR_ROWS = 100_000  # The default floor is measured on at most so many of the first rows.
+MAX_FULL_COLUMNS = 128  # With full covariances, a round takes d^3 steps.
+SCALE_ROWS = 100_000  # The default floor and the priors are measured on at most so many rows.
 BOX_SHARE = 1e-3  # Without rows, the default floor is this share of the box's squared side.
 
 C = TypeVar("C", bound=Clustering)
@@ -32,7 +37,7 @@ def _admitted(model: object, kind: type[C], k: int, d: int, room: float) -> tupl
     if not isinstance(members, kind):
         raise InputError(f"this loss needs an oc.{kind.__name__}, not {type(members).__name__}")
     if type(members) is not kind:
-        members = kind(*(getattr(members, field.name) for field in fields(kind)))
+        members = kind(*(getattr(members, each.name) for each in fields(kind)))
     if not isinstance(model, Lottery):
         model = members
     elif type(model) is not Lottery or model.stack is not members:
@@ -46,6 +51,10 @@ def _admitted(model: object, kind: type[C], k: int, d: int, room: float) -> tupl
     if not abs(members.locations).max() <= 10 * MAX_MAGNITUDE:
         raise InputError("its centres hold NaN or infinity, or numbers too large to square")
     return model, members
+
+
+def _first_rows(stream: Source) -> Floats:
+    return stream.supply(min(stream.max_horizon or DEFAULT_HORIZON, SCALE_ROWS), 0).points
 
 
 @dataclass(frozen=True)
@@ -84,13 +93,16 @@ class MixtureLoss(Loss):
     Parameters
     ----------
     k
-        The most components.
+        The greatest number of components.
     covariance
-        "spherical", "diagonal", or "full" on up to 128 columns.
+        The covariances' kind: "spherical", "diagonal", or "full" for up to 128 columns.
     variance_floor
         No variance, in any direction, may be below it, for the learner or the comparator. It is a
         number, or an array with one for each column. Left at None, it is the named stream's own,
         or else measured on each column, from the step between its values and its clusters' width.
+    _robust_sides
+        The game fills this in on a data set: each column's range without its lowest and highest
+        hundredth. The learners' priors take their scale from it, and elsewhere from the box.
 
     Examples
     --------
@@ -102,6 +114,7 @@ class MixtureLoss(Loss):
     k: int
     covariance: str = "diagonal"
     variance_floor: Any = None
+    _robust_sides: Floats | None = field(default=None, repr=False, kw_only=True)
 
     name, title, unit, has_priors = "mixture", "mixtures", "nats", True
 
@@ -121,6 +134,9 @@ class MixtureLoss(Loss):
     def __hash__(self) -> int:
         return hash(repr(self.settings()))
 
+    def settings(self) -> dict[str, Any]:
+        return {key: value for key, value in super().settings().items() if key != "_robust_sides"}
+
     @property
     def floor(self) -> Any:
         assert self.variance_floor is not None, "a Game sets the floor"
@@ -132,10 +148,15 @@ class MixtureLoss(Loss):
                 f"full covariances are for up to {MAX_FULL_COLUMNS} columns, not {d:,}: "
                 "use diagonal ones, or the first principal components"
             )
-        floor = self.variance_floor
+        floor, sides = self.variance_floor, self._robust_sides if source is None else None
         if floor is None:
             floor = (source and source.variance_floor) or self._default_floor(box, source)
-        loss = replace(self, variance_floor=floor)
+        if source and source.max_horizon and not (source.is_adaptive or source.variance_floor):
+            # The extremes of a data set make its box, so one outlier would swell every prior.
+            ranked = np.sort(_first_rows(source), axis=0)
+            trimmed = math.ceil((len(ranked) - 1) / 100)
+            sides = abs(ranked[-1 - trimmed] - ranked[trimmed])
+        loss = replace(self, variance_floor=floor, _robust_sides=sides)
         is_in_scale = (1e-100 * box.sides**2 <= (floors := loss.floors(box))) & (floors >= 1e-300)
         if not (is_in_scale.all() and floors.max() <= MAX_MAGNITUDE**2 * 1e10):
             raise InputError(
@@ -149,22 +170,22 @@ class MixtureLoss(Loss):
         measured = BOX_SHARE * box.sides**2 * (rounded(box.lower) < rounded(box.upper))
         stream = None if source is None or source.is_adaptive else source
         if stream:
-            rows = min(stream.max_horizon or DEFAULT_HORIZON, FLOOR_ROWS)
-            found = np.array([column_floor(column) for column in stream.supply(rows, 0).points.T])
+            found = np.array([column_floor(column) for column in _first_rows(stream).T])
             measured = np.where(found > 0, found, measured)
         floors = usable_floors(measured, box.lower, box.sides, self.covariance == "spherical")
         is_one = self.covariance == "spherical" or len(floors) == 1
         return floors.item(0) if is_one or not (stream or np.ptp(floors)) else floors
 
     def floors(self, box: Box) -> Floats:
-        """One for each column."""
+        """The variance floor of each column."""
         d = len(box.sides)
         if np.shape(self.floor) not in ((), (d,)):
             raise InputError(f"variance_floor has {len(self.floor)} numbers, for {d} columns")
         return np.full(d, self.floor)
 
     def resolves(self, box: Box) -> bool:
-        widest = float((box.sides**2 / self.floor).sum()) / 4  # the greatest variance of any points
+        # No points of the box have a greater variance than this, in units of the floor.
+        widest = float((box.sides**2 / self.floor).sum()) / 4
         return self.covariance != "full" or spectra.resolves(1, widest)
 
     def describe(self) -> str:
@@ -173,9 +194,9 @@ class MixtureLoss(Loss):
         return f"{self.covariance} mixture, variance floor {floor}"
 
     def opening(self, box: Box) -> Box:
-        # No thinner than the floor allows a Gaussian to be, so that constant columns stay finite.
+        # No side is thinner than a Gaussian at the floor, so a constant column's loss is finite.
         sides = np.maximum(box.sides, np.sqrt(2 * np.pi * self.floor))
-        # The second term survives where an offset would swallow the first.
+        # At a large offset a side could round to nothing, so it spans at least one float.
         return Box(box.lower, box.lower + np.maximum(sides, np.spacing(abs(box.lower))))
 
     def admit(self, model: Any, d: int, room: float = 0) -> Model:
@@ -191,7 +212,7 @@ class MixtureLoss(Loss):
         variances, floors = mixture.variances, np.full(d, self.floor)
         shares = variances / floors
         if mixture.is_full:
-            mixture.log_densities(np.zeros(d))  # refuses what is no covariance
+            mixture.log_densities(np.zeros(d))  # This refuses a matrix that is no covariance.
             shares = np.linalg.eigvalsh(spectra.relative(variances, floors))
         if shares.min() < 1 - 1e-6:
             raise InputError(f"a variance is below variance_floor, at {shares.min():g} times it")
@@ -210,8 +231,9 @@ class MixtureLoss(Loss):
         return Mixture(weights, means, np.maximum(moments, self.floor))
 
     def prior_variances(self, box: Box) -> Floats:
-        """Those of a component that fills one k-th of the box evenly."""
-        return box.sides**2 / 12 / self.k ** (2 / len(box.sides))
+        """The variances of a component that fills one k-th of the box evenly."""
+        sides = box.sides if self._robust_sides is None else self._robust_sides
+        return sides**2 / 12 / self.k ** (2 / len(sides))
 
     def family(self, box: Box, prior_mass: float = 0.0) -> Family:
         is_spherical = self.covariance == "spherical"

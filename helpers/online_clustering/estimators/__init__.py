@@ -1,7 +1,8 @@
-"""Follow the Leader as scikit-learn estimators."""
+"""Follow the Leader, which refits on all rows so far, as estimators for scikit-learn and river."""
 
 import math
 import warnings
+from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -20,7 +21,7 @@ from ..numerics import spectra
 from ..search import hartigan
 from ..search.families import MixtureFamily
 from . import released
-from .base import Online, Row, checked_row, checked_weights
+from .base import Online, Row, Seed, checked_row, checked_weights, locked
 from .run import Settings
 
 released.stand_in(Online)
@@ -44,6 +45,12 @@ class OnlineKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
     ----------
     labels_
         The clusters of the last rows given to `fit` or `partial_fit`.
+    cluster_centers_
+        The centres, as (k, d). `centers` holds them as dicts, for river.
+    counts_
+        The weight of each cluster's rows.
+    inertia_
+        The weighted sum of the rows' squared distances to their centres.
 
     Notes
     -----
@@ -54,11 +61,12 @@ class OnlineKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
     A pickle resumes exactly. One from an earlier release keeps its points, model and labels, and
     starts its search anew. One from a later release is refused.
 
-    Clusters keep their labels from update to update as far as the partition allows. For the first
-    40 rows they are numbered along the first column. It can be the last step of a river pipeline.
+    Clusters keep their labels from update to update as far as the partition allows. The estimator
+    can be the last step of a river pipeline. Threads may share it: a call waits until another
+    thread's call has ended, so learn in small chunks while you serve predictions.
 
-    Without a `memory` it keeps every row: about 8 d + 30 bytes each, in memory up to half as much
-    again, and from 192 columns on about 520 bytes more.
+    Without a `memory` it keeps every row, in about 8 d + 30 bytes, and in 520 more from 192
+    columns on. Its arrays reserve up to half as much again, to grow into.
 
     Examples
     --------
@@ -74,7 +82,7 @@ class OnlineKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         *,
         memory: int | None = None,
         half_life: float | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.memory = memory
@@ -84,7 +92,7 @@ class OnlineKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
     def _settings(self) -> Settings:
         return Settings(self.n_clusters, self.memory, self.half_life)
 
-    def _note(self, X: Floats) -> None:
+    def _after_chunk(self, X: Floats) -> None:
         self.labels_ = self._model.labels(X)
 
     @property
@@ -93,6 +101,7 @@ class OnlineKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         return self._model.locations.copy()
 
     @property
+    @locked
     def counts_(self) -> Floats:
         """The weight of the rows that are nearest to each centre, faded by `half_life`, as (k,)."""
         model, tracker = self._model, self._run.tracker
@@ -101,6 +110,7 @@ class OnlineKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         return counts * 2 ** -tracker.ledger["half_lives"]
 
     @property
+    @locked
     def inertia_(self) -> float:
         """The weighted loss on all rows so far. Merged rows share a centre, which can add to it."""
         model, tracker = self._model, self._run.tracker
@@ -112,11 +122,13 @@ class OnlineKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
     def _n_features_out(self) -> int:
         return len(self._model.locations)
 
+    @locked
     def transform(self, X: ArrayLike) -> Floats:
         """The distances from each row of `X` to the centres."""
         centres = self.cluster_centers_
         return np.sqrt(hartigan.squared_distances(self._points(X), centres))
 
+    @locked
     def score(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> float:
@@ -135,8 +147,9 @@ class OnlineGaussianMixture(DensityMixin, Online):
     covariance_type
         "diag", "spherical" or "full".
     variance_floor
-        No variance falls below it. A number, or one for each column. None finds one for each column
-        as the rows come, from the step between its values and its clusters' width.
+        No variance falls below it, which keeps the likelihood finite. Give a number, or one for
+        each column. With None, each column's floor is measured as the rows come, from the step
+        between its values and the width of its clusters, so that units do not matter.
     memory
         Keep at most this many weighted points, by merging near ones. None keeps every row.
     half_life
@@ -144,11 +157,18 @@ class OnlineGaussianMixture(DensityMixin, Online):
     random_state
         The seed of the search and of `sample`, as elsewhere in scikit-learn.
 
+    Attributes
+    ----------
+    weights_, means_, covariances_, precisions_
+        As in scikit-learn's `GaussianMixture`. `centers` holds the means as dicts, for river.
+    variance_floor_
+        The floor in use.
+
     Notes
     -----
-    Those of `OnlineKMeans` hold here too. To find its floor it keeps up to 768 raw rows.
-    With a memory it keeps d more numbers a point, or d^2 for full covariances.
-    It fails two of scikit-learn's checks on sparse input, which take it for a classifier.
+    The notes on `OnlineKMeans` hold here too. To measure its floor, it keeps up to 768 raw rows.
+    With a memory it keeps d more numbers a point, or d^2 for full covariances. It fails two of
+    scikit-learn's checks on sparse input, which take it for a classifier.
 
     Examples
     --------
@@ -163,10 +183,10 @@ class OnlineGaussianMixture(DensityMixin, Online):
         n_components: int = 1,
         *,
         covariance_type: str = "diag",
-        variance_floor: Any = None,
+        variance_floor: float | Sequence[float] | Floats | None = None,
         memory: int | None = None,
         half_life: float | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> None:
         self.n_components = n_components
         self.covariance_type = covariance_type
@@ -176,21 +196,23 @@ class OnlineGaussianMixture(DensityMixin, Online):
         self.random_state = random_state
 
     def _settings(self) -> Settings:
-        floor = self.variance_floor
-        floor = tuple(floor) if np.iterable(floor) else floor
+        floor: Any = self.variance_floor
+        if floor is not None and np.iterable(floor):
+            floor = tuple(floor)
         return Settings(
             self.n_components, self.memory, self.half_life, str(self.covariance_type), floor
         )
 
-    def _note(self, X: Floats) -> None:
+    def _after_chunk(self, X: Floats) -> None:
         if self._mixture.is_full:
             floors = np.full(self.n_features_in_, self.variance_floor_)
             shares = np.linalg.eigvalsh(spectra.relative(self.covariances_, floors))
             if not all(spectra.resolves(share[0], share[-1]) for share in shares):
-                warnings.warn(spectra.UNRESOLVED, stacklevel=4)
+                warnings.warn(spectra.UNRESOLVED, stacklevel=3)
 
     @property
-    def variance_floor_(self) -> Any:
+    @locked
+    def variance_floor_(self) -> float | Floats:
         """The floor in use: a number if one was given or the mixture is spherical, else (d,)."""
         check_is_fitted(self)
         family = cast(MixtureFamily, self._run.tracker.family)
@@ -208,21 +230,22 @@ class OnlineGaussianMixture(DensityMixin, Online):
 
     @property
     def means_(self) -> Floats:
-        """Their means, as (k, d)."""
+        """The components' means, as (k, d)."""
         return self._mixture.means.copy()
 
     @property
+    @locked
     def covariances_(self) -> Floats:
-        """As (k,) if spherical, (k, d) if diagonal, and (k, d, d) if full."""
+        """The covariances, as (k,) if spherical, (k, d) if diagonal, and (k, d, d) if full."""
         variances = self._mixture.variances
         is_spherical = str(self._run.settings.covariance_type).lower() == "spherical"
         return (variances[:, 0] if is_spherical else variances).copy()
 
     @property
+    @locked
     def precisions_(self) -> Floats:
-        """Their inverses."""
-        invert: Any = np.linalg.inv if self._mixture.is_full else np.reciprocal
-        return invert(self.covariances_)
+        """The inverses of the covariances, in the same shape."""
+        return np.linalg.inv(self.covariances_) if self._mixture.is_full else 1 / self.covariances_
 
     def fit_predict(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
@@ -230,10 +253,12 @@ class OnlineGaussianMixture(DensityMixin, Online):
         """`fit` with `X`, `y` and `sample_weight`, and then `predict`."""
         return self.fit(X, sample_weight=sample_weight).predict(X)
 
+    @locked
     def predict_proba(self, X: ArrayLike) -> Floats:
         """The chance that each row of `X` comes from each component."""
         return self._mixture.responsibilities(self._points(X))
 
+    @locked
     def predict_proba_one(self, x: Row) -> dict[int, float]:
         """The chance that the row `x` comes from each component. Before learning, it is empty."""
         if not hasattr(self, "_run"):
@@ -242,10 +267,12 @@ class OnlineGaussianMixture(DensityMixin, Online):
             enumerate(self._mixture.responsibilities(checked_row(x, self._keys))[0].tolist())
         )
 
+    @locked
     def score_one(self, x: Row) -> float:
         """Minus the log density of the row `x`, so anomalies score high. Before learning, 0."""
         return self._model.loss(checked_row(x, self._keys)).item() if hasattr(self, "_run") else 0.0
 
+    @locked
     def score_samples(self, X: ArrayLike) -> Floats:
         """The log density of each row of `X`."""
         return -self._mixture.loss(self._points(X))
@@ -254,20 +281,24 @@ class OnlineGaussianMixture(DensityMixin, Online):
         """The mean log density of `X`. `y` is ignored."""
         return float(self.score_samples(X).mean())
 
+    @locked
     def aic(self, X: ArrayLike) -> float:
         """Akaike's information criterion on `X`. Lower is better."""
         return -2 * float(self.score_samples(X).sum()) + 2 * self._parameters()
 
+    @locked
     def bic(self, X: ArrayLike) -> float:
         """The Bayesian information criterion on `X`. Lower is better."""
         scores = self.score_samples(X)
         return -2 * float(scores.sum()) + math.log(len(scores)) * self._parameters()
 
     def _parameters(self) -> int:
+        """The number of free parameters."""
         k, d = self.means_.shape
         variances = [1, d, d * (d + 1) // 2][self.covariances_.ndim - 1]
         return k * (1 + d + variances) - 1
 
+    @locked
     def sample(self, n_samples: int = 1) -> tuple[Floats, Ints]:
         """`n_samples` independent draws from the mixture, and their components."""
         mixture = self._mixture

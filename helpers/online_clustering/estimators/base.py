@@ -1,15 +1,22 @@
-"""Rows in, checked, as scikit-learn and river hand them over."""
+"""What both estimators share: they check rows as scikit-learn and river hand them over.
+
+Even a prediction may carry out a refit that is due, so every use of the run holds a lock.
+"""
 
 import copy
 import math
 import sys
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping
-from typing import Any, Self
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import wraps
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from ..checks import MAX_MAGNITUDE, Floats, InputError, Ints, as_points, check_size, unmasked
@@ -18,23 +25,46 @@ from ..search.tracker import ONE
 from . import released, stored
 from .run import Run, Settings
 
-MAX_WEIGHT = 1e15  # times a squared distance, and summed, it must stay finite
+MAX_WEIGHT = 1e15  # A sum of such weights times squared distances is still finite.
 
 Row = Mapping[Any, float] | ArrayLike
+Seed = int | np.random.RandomState | None
+E = TypeVar("E", bound="Online")
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def locked(method: Callable[Concatenate[E, P], T]) -> Callable[Concatenate[E, P], T]:
+    """Let no other thread use the estimator while the method runs."""
+
+    @wraps(method)
+    def guarded(self: E, /, *arguments: P.args, **keywords: P.kwargs) -> T:
+        with self._lock:
+            return method(self, *arguments, **keywords)
+
+    return guarded
 
 
 class Online(BaseEstimator, ABC):
-    random_state: Any
+    if not TYPE_CHECKING:  # mypy would take this for a ban on all other attributes.
+        __slots__ = ("_lock",)  # A slot keeps the lock out of `vars`, pickles and copies.
+    _lock: threading.RLock
+    random_state: Seed
     n_features_in_: int
     _run: Run
-    _keys: tuple[Hashable, ...]  # the columns' names in a dict
-    _supervised = False  # river's pipelines ask
+    _keys: tuple[Hashable, ...]  # These are the columns' names in a dict or a frame.
+    _supervised = False  # river's pipelines read this, and then pass no target.
+
+    def __new__(cls, *arguments: object, **keywords: object) -> Self:
+        self = super().__new__(cls)
+        self._lock = threading.RLock()
+        return self
 
     @abstractmethod
     def _settings(self) -> Settings: ...
 
-    def _note(self, X: Floats) -> None:
-        """Called once a chunk has been learnt."""
+    def _after_chunk(self, X: Floats) -> None:
+        """A hook that `fit` and `partial_fit` call once they have learnt the rows X."""
 
     @property  # type: ignore[misc]
     def __class__(self) -> type[Self]:
@@ -51,7 +81,7 @@ class Online(BaseEstimator, ABC):
         twin = copy.deepcopy(self) if include_attributes else clone(self)
         return twin.set_params(**new_params or {})
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
@@ -59,28 +89,36 @@ class Online(BaseEstimator, ABC):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_run")
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | ({"_run": stored.stored(self._run)} if hasattr(self, "_run") else {})
+    @locked
+    def __getstate__(self) -> dict[str, object]:
+        if not hasattr(self, "_run"):
+            return vars(self).copy()
+        # Another thread may go on learning while pickle writes the arrays, so it gets copies.
+        return vars(self) | {"_run": copy.deepcopy(stored.stored(self._run))}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = released.migrated(state)
+        self._lock = threading.RLock()  # Pickle's oldest protocols skip `__new__`.
         self.__dict__ = state | (
             {"_run": stored.restored(state["_run"])} if "_run" in state else {}
         )
 
     @property
+    @locked
     def n_samples_seen_(self) -> int:
-        """The rows taken in so far. After an exception, go on from there."""
+        """The number of rows taken in so far. After an exception, go on from that row."""
         check_is_fitted(self)
         return int(self._run.state.tracker.ledger["seen"])
 
     @property
+    @locked
     def centers(self) -> dict[int, dict[Hashable, float]]:
         """Each label's centre or mean by column, as river's metrics read it. It starts empty."""
         places = self._model.locations.tolist() if hasattr(self, "_run") else []
         return {j: dict(zip(self._keys, place, strict=True)) for j, place in enumerate(places)}
 
     @property
+    @locked
     def _model(self) -> Clustering:
         if not hasattr(self, "_run"):
             check_is_fitted(self)
@@ -99,7 +137,9 @@ class Online(BaseEstimator, ABC):
             A row of weight 2 counts as that row twice, also towards `half_life`. Weights run from 0
             to 1e15, and a row of weight 0 only counts as seen.
         """
-        return self._begin(X, sample_weight)
+        with self._lock:
+            self._after_chunk(self._begin(X, sample_weight))
+        return self
 
     def partial_fit(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
@@ -108,38 +148,40 @@ class Online(BaseEstimator, ABC):
 
         `X`, `y` and `sample_weight` are as in `fit`.
         """
-        if not hasattr(self, "_run"):
-            return self._begin(X, sample_weight)
-        points = self._points(X)
-        self._ready(len(points)).feed(points, checked_weights(sample_weight, len(points)))
-        self._note(points)
+        with self._lock:
+            if hasattr(self, "_run"):
+                points = self._points(X)
+                self._ready(len(points)).feed(points, checked_weights(sample_weight, len(points)))
+            else:
+                points = self._begin(X, sample_weight)
+            self._after_chunk(points)
         return self
 
     def learn_one(self, x: Row) -> None:
         """Take in the row `x`, a dict or an array. The first dict gives the columns their order."""
-        if hasattr(self, "_run"):
-            row = checked_row(x, self._keys)
-            self._ready(1).step(row, ONE)
-        else:
-            keys = tuple(x.keys() if hasattr(x, "keys") else range(np.size(x)))
-            if not keys:
+        with self._lock:
+            if hasattr(self, "_run"):
+                self._ready(1).step(checked_row(x, self._keys), ONE)
+            elif keys := tuple(x.keys() if hasattr(x, "keys") else range(np.size(x))):
+                self._begin(checked_row(x, keys), None, keys)
+            else:
                 raise InputError("the row is empty")
-            self._begin(checked_row(x, keys), None, keys)
 
     def predict_one(self, x: Row) -> int:
         """The cluster of the row `x`, a dict or an array. Before any learning, it is 0."""
-        return (
-            int(self._model.labels(checked_row(x, self._keys))[0]) if hasattr(self, "_run") else 0
-        )
+        with self._lock:
+            return self._run.label(checked_row(x, self._keys)) if hasattr(self, "_run") else 0
 
+    @locked
     def predict(self, X: ArrayLike) -> Ints:
         """The nearest centre, or the likeliest component, for each row of `X`."""
         return self._model.labels(self._points(X))
 
     def _begin(
         self, X: ArrayLike, sample_weight: ArrayLike | None, keys: tuple[Hashable, ...] = ()
-    ) -> Self:
-        new: Self = object.__new__(type(self))  # it takes our place once it is whole
+    ) -> Floats:
+        """Start a new run on X, and return its rows. A refusal leaves the old run in place."""
+        new: Self = object.__new__(type(self))  # Its attributes replace ours once they are whole.
         new.__dict__ = vars(self).copy()
         points = new._points(X, reset=True)
         weights = checked_weights(sample_weight, len(points))
@@ -157,11 +199,10 @@ class Online(BaseEstimator, ABC):
         new._run.feed(points[first : first + 1], weights[first : first + 1])
         self.__dict__ = new.__dict__
         self._run.feed(points[first + 1 :], weights[first + 1 :])
-        self._note(points)
-        return self
+        return points
 
     def _ready(self, rows: int) -> Run:
-        """The run, if it can take so many more."""
+        """The run, if the parameters are unchanged and it can take so many more rows."""
         run = self._run
         if (settings := self._settings()) != run.settings:
             old, new = next((a, b) for a, b in zip(run.settings, settings, strict=True) if a != b)
@@ -173,22 +214,40 @@ class Online(BaseEstimator, ABC):
         return run
 
     def _points(self, X: Any, reset: bool = False) -> Floats:
+        """X as an array. Unless `reset`, its columns must be those that were learnt."""
         is_plain = type(X) is np.ndarray and X.dtype == float and not reset and len(X.shape) == 2
         if (
             is_plain
             and X.shape[1] == self.n_features_in_
             and not hasattr(self, "feature_names_in_")
         ):
-            return as_points(X)  # scikit-learn's checks take as long as learning 200 rows
-        X = unmasked(X)
-        return as_points(validate_data(self, X, reset=reset, dtype=np.float64, accept_sparse="csr"))
+            return as_points(X)  # scikit-learn's checks would take as long as learning 200 rows.
+        array = validate_data(self, unmasked(X), reset=reset, dtype=np.float64, accept_sparse="csr")
+        if isinstance(X, pd.DataFrame) and not reset:
+            _check_columns(tuple(X.columns), self._keys)
+        return as_points(array)
+
+
+def _check_columns(names: tuple[Hashable, ...], keys: tuple[Hashable, ...]) -> None:
+    """Refuse a frame whose columns are not the learnt ones. scikit-learn checks only text names.
+
+    The names 0, 1, 2, ... may stand for no names, so they clash only with their own reordering.
+    """
+    may_be_unnamed = tuple(range(len(keys))) in (names, keys)
+    if names != keys and (set(names) == set(keys) or not may_be_unnamed):
+        raise InputError(
+            f"the frame has the columns {list(names)!r:.80}, but the model has learnt "
+            f"{list(keys)!r:.80}: pass those, in that order"
+        )
 
 
 def checked_row(x: Any, keys: tuple[Hashable, ...]) -> Floats:
-    """As (1, d). scikit-learn's checks would take twenty times as long as the learning."""
+    """The row as (1, d). scikit-learn's checks would take twenty times as long as learning it."""
     values: Any
-    if isinstance(x, dict) and tuple(x) == keys:
-        values = list(x.values())
+    if type(x) is dict and tuple(x) == keys:
+        values = x.values()
+    elif type(x) is np.ndarray and x.shape == (len(keys),):
+        values = x.tolist()
     elif not hasattr(x, "keys"):
         if np.shape(x) != (len(keys),):
             raise InputError(f"a row must have the shape ({len(keys)},), not {np.shape(x)}")
@@ -201,16 +260,17 @@ def checked_row(x: Any, keys: tuple[Hashable, ...]) -> Floats:
         raise InputError(
             f"the row has the unknown key {next(k for k in dict(x) if k not in keys)!r}"
         )
-    if not _is_sound(*values):
+    if not _are_sound(values):
         for key, value in zip(keys, values, strict=True):
-            if not _is_sound(value):
+            if not _are_sound([value]):
                 raise InputError(
                     f"the row has {value!r:.60} for {key!r}, not a number within {MAX_MAGNITUDE:g}"
                 )
-    return np.array(values, np.float64, ndmin=2)
+    return np.fromiter(values, float, len(keys))[None]
 
 
-def _is_sound(*values: Any) -> bool:
+def _are_sound(values: Iterable[float]) -> bool:
+    """Whether all are numbers, and small enough to square. `hypot` checks both in one call."""
     try:
         return math.hypot(*values) <= MAX_MAGNITUDE
     except (TypeError, OverflowError):

@@ -130,6 +130,10 @@ class Run:
         self.latest = atoms.rounds, model
         return model
 
+    def label(self, row: Floats) -> int:
+        """The cluster of one row, which has the shape (1, d)."""
+        return int(self.model.labels(row)[0])
+
     def feed(self, X: Floats, weights: Floats) -> None:
         while len(X):
             done = self.step(X, weights)

@@ -7,7 +7,7 @@ import pytest
 from support import Uniform
 
 import online_clustering as oc
-from online_clustering.regret import compare, prefix
+from online_clustering.regret import prefix
 
 X, LOSS = oc.streams.well_sep_gmm3().sample(120), oc.KMeansLoss(3)
 
@@ -32,17 +32,16 @@ def test_with_a_window_the_comparator_is_the_sum_of_exact_fits_of_the_blocks(win
         assert best == pytest.approx(sum(exact_cost(block, 2) for block in blocks), abs=1e-9)
 
 
-def test_a_long_stream_of_few_points_is_measured_in_every_round_only_if_asked(monkeypatch):
-    x, loss = np.random.default_rng(0).integers(5, size=300), oc.KMeansLoss(2)
-    every = oc.compare("ftl", x, loss).to_frame(own_loss=True).set_index("t")
-    for module in compare, prefix:
-        monkeypatch.setattr(module, "SHORT_STREAM", 299)
-    for rounds, count in (None, 23), (range(1, 301), 300):
-        frame = oc.compare("ftl", x, loss, rounds=rounds).to_frame(own_loss=True).set_index("t")
-        assert len(frame) == count
-        for column in "regret", "own_loss":
-            assert frame[column].to_numpy() == pytest.approx(every[column][frame.index])
-    assert len(oc.compare("ftl", "three-point", loss, horizon=300).to_frame()) == 300
+@pytest.mark.parametrize("loss", [oc.KMeansLoss(4), oc.MixtureLoss(4, "diagonal", 0.05)], ids=str)
+def test_measuring_fewer_rounds_of_a_long_stream_changes_none_of_the_rest(loss, monkeypatch):
+    ratings = np.random.default_rng(3).integers(1, 8, size=(300, 2))
+    every = oc.compare("ftl", ratings, loss).to_frame(own_loss=True).set_index("t")
+    monkeypatch.setattr(prefix, "FIRST_ROUNDS", 90)
+    fewer = oc.compare("ftl", ratings, loss).to_frame(own_loss=True).set_index("t")
+    assert fewer.index.tolist() == [*range(1, 91), 100, 126, 158, 200, 251, 300]
+    for column in "regret", "own_loss":
+        assert fewer[column].to_numpy() == pytest.approx(every[column][fewer.index])
+    assert len(oc.compare("ftl", "three-point", loss, horizon=120).to_frame()) == 120
 
 
 @pytest.mark.parametrize("data", [X, Uniform(), "drift", "mnist-drift"], ids=lambda d: str(d)[:11])

@@ -41,10 +41,10 @@ LOCKS = {type(threading.Lock()): threading.Lock, type(threading.RLock()): thread
 FAILURES = TypeError, ValueError, AttributeError, RuntimeError, pickle.PickleError
 IMMUTABLE = 1 << 8  # the flag of a class that is written in C
 CACHED = type(functools.cache(len))
-# Each process has one of these. Every run seeds the global generators, but would miss a copy.
+# These objects must stay unique. A run seeds the global generators, and would miss their copies.
 UNIQUE = "dataclasses:MISSING", "random:random.__self__", "numpy.random:random.__self__"
 SINGLETONS = {id(pkgutil.resolve_name(name)): name for name in UNIQUE}
-# What Python makes anew for a class or module, and what had its effect on the original.
+# These attributes are not copied: Python makes them anew, or they have had their effect already.
 ONCE = re.compile(r"_abc_impl|__(dict|weakref|annotate_func|init_subclass|builtins|loader|spec)__")
 
 
@@ -57,7 +57,7 @@ def afresh(thing: T) -> T:
     try:
         parcel = _Parcel(thing, thing)
         if parcel.uncopied and not is_maker(thing):
-            copy.deepcopy(thing)  # fails if that is no global, but part of the thing itself
+            copy.deepcopy(thing)  # this fails if the uncopied part is the thing's own, not a global
         return _unpack(parcel.file, parcel.shared)
     except FAILURES as error:
         raise InputError(
@@ -68,17 +68,17 @@ def afresh(thing: T) -> T:
 
 
 def unshared(made: T, make_again: Callable[[], T]) -> T:
-    """`made`, or a copy if its constructor took an array that is a library's, or read-only."""
+    """`made`, or a copy of it if it holds a read-only array or one that a second one shares."""
     if arrays := _arrays(made):
         is_frozen = not all(array.flags.writeable for array in arrays.values())
         if is_frozen or arrays.keys() & _arrays(make_again()):
-            with suppress(InputError):  # the trial then refuses any leak
+            with suppress(InputError):  # if state does leak, the short trial refuses the learner
                 return afresh(made)
     return made
 
 
 def for_worker(thing: object, users_part: object) -> object:
-    """What becomes a copy of `thing` in a worker. An import would lose changes to the module."""
+    """Pack `thing` for a worker, since importing its module there would lose later changes."""
     with suppress(*FAILURES):
         if not (parcel := _Parcel(thing, users_part)).uncopied:
             cloudpickle.dumps([x for x in parcel.shared.values() if type(x) is not np.memmap])
@@ -94,7 +94,7 @@ def for_worker(thing: object, users_part: object) -> object:
 
 
 def unpacked(part: object) -> object:
-    """What `for_worker` stands for, since joblib sends nothing on a single core."""
+    """Undo `for_worker`. Sending does so too, but on a single core joblib sends nothing."""
     return copy.copy(part) if isinstance(part, _Parcel) else part
 
 
@@ -112,21 +112,21 @@ class _Parcel(cloudpickle.Pickler):
         self.homes = {str(getattr(one, "__module__", "")).partition(".")[0] for one in makers}
         self.dump(thing)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return _unpack, (self.file, self.shared)
 
     def is_users(self, module: str | None) -> bool:
-        """Python source that is not installed, or defines the user's object or its base."""
+        """Whether a module is to be copied: it is not installed, or defines the user's class."""
         package = str(module).partition(".")[0]
         file = _file(str(module)) or _file(package) or "a cell.py"
         is_installed = _is_installed(file, str(module).count(".")) and package not in self.homes
         is_library = package in LIBRARIES or is_installed or not file.endswith(".py")
         return module == "__main__" or not (is_library or module is None)
 
-    def persistent_id(self, part: Any) -> int | None:
+    def persistent_id(self, part: object) -> int | None:
         return id(part) if id(part) in self.shared else None
 
-    def reducer_override(self, part: Any) -> Any:
+    def reducer_override(self, part: Any) -> object:
         kind = type(part)
         if issubclass(kind, type):
             # An exception must stay catchable, and a library's metaclass (Enum's) may not copy.
@@ -143,7 +143,7 @@ class _Parcel(cloudpickle.Pickler):
         if kind in (ModuleType, _Module) and self.is_users(part.__name__):
             return _Module, (self.globals_ref.setdefault(id(vars(part)), {}),), _own(part)
         if kind is CACHED and self.is_users(part.__module__):
-            return _cached, (part.__wrapped__, part.cache_parameters())
+            return _cached, (part.__wrapped__, *part.cache_parameters().values())
         if kind is np.ndarray and (root := _root(part)) is not part:
             offset = part.ctypes.data - root.ctypes.data
             return np.ndarray, (part.shape, part.dtype, root, offset, part.strides)
@@ -162,7 +162,7 @@ class _Parcel(cloudpickle.Pickler):
         self.uncopied = True
         return self.share(part)
 
-    def share(self, part: object) -> tuple[Any, ...]:
+    def share(self, part: object) -> tuple[object, ...]:
         self.shared[id(part)] = part
         return operator.getitem, ([part], 0)  # in the list, `persistent_id` now knows it
 
@@ -170,7 +170,7 @@ class _Parcel(cloudpickle.Pickler):
 class _Module:
     """The copy of a user's module. Its attributes are the globals of its functions' copies."""
 
-    def __init__(self, namespace: dict[str, Any]) -> None:
+    def __init__(self, namespace: dict[str, object]) -> None:
         self.__dict__ = namespace
 
 
@@ -180,17 +180,17 @@ def _file(module: str) -> str | None:
 
 @functools.cache
 def _is_installed(file: str, depth: int) -> bool:
-    """`pip install --target` fills a folder of any name, but leaves its records there."""
+    """Whether pip installed the file. A `--target` folder has any name, but holds pip's records."""
     folders = Path(file).parents[: depth + 1 + file.endswith("__init__.py")]
     return "-packages" in file or any(any(folder.glob("*.dist-info")) for folder in folders)
 
 
-def _own(holder: object) -> dict[str, Any]:
+def _own(holder: object) -> dict[str, object]:
     kept = {name: part for name, part in vars(holder).items() if not ONCE.fullmatch(name)}
     return {name: part for name, part in kept.items() if not inspect.ismemberdescriptor(part)}
 
 
-def _fill(kind: type, attributes: dict[str, Any]) -> None:
+def _fill(kind: type, attributes: dict[str, object]) -> None:
     for name, part in attributes.items():
         setattr(kind, name, part)
 
@@ -203,13 +203,13 @@ def _code(marshalled: bytes, lines: list[str]) -> CodeType:
     return code
 
 
-def _cached(function: Any, parameters: dict[str, Any]) -> Any:
-    return functools.lru_cache(**parameters)(function)
+def _cached(function: Callable[..., T], maxsize: int | None, typed: bool) -> Callable[..., T]:
+    return functools.lru_cache(maxsize, typed)(function)
 
 
 def _arrays(thing: object) -> dict[int, np.ndarray]:
-    """Those that it and its classes hold, by the id of their root."""
-    found: dict[int, Any] = {}
+    """The arrays that `thing` and its classes hold, by the id of the array that each views."""
+    found: dict[int, object] = {}
     parts = [thing]
     while parts:
         found |= (new := {id(part): part for part in parts if id(part) not in found})
@@ -219,8 +219,8 @@ def _arrays(thing: object) -> dict[int, np.ndarray]:
 
 
 def _root(view: np.ndarray) -> np.ndarray:
-    """The array that `view` can be remade from, or else itself. Pickling would part the two."""
-    link: Any = view
+    """The array that `view` is a view of, or else itself. Plain pickling would separate the two."""
+    link: object = view
     root = view
     while (link := getattr(link, "base", None)) is not None:
         root = link if isinstance(link, np.ndarray) else root

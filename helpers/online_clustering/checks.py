@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterable, Sized
 from itertools import takewhile
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +16,11 @@ from scipy.sparse import issparse
 
 from .files import PACKAGE
 
+T = TypeVar("T")
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
-MAX_VALUES = 500_000_000  # points x columns: 4 GB as float64, nine times the whole of MNIST
+MAX_VALUES = 500_000_000  # Points x columns. As float64 that is 4 GB, or nine times MNIST.
 MAX_ROUNDS = 50_000_000
 MAX_MAGNITUDE = 1e140  # sums of squares must stay finite
 
@@ -55,13 +56,13 @@ def positive(name: str, value: Any, *, or_zero: bool = False) -> float:
     return float(value)
 
 
-def share(name: str, value: Any) -> float:
+def share(name: str, value: float) -> float:
     if positive(name, value) > 1:
         raise InputError(f"{name} must be above 0 and at most 1, not {value!r}")
     return float(value)
 
 
-def one_of(kind: str, value: Any, choices: Iterable[str]) -> str:
+def one_of(kind: str, value: object, choices: Iterable[str]) -> str:
     """The choice that `value` spells, in any letter case."""
     by_case = {choice.lower(): choice for choice in choices}
     key = str(value).lower()
@@ -80,12 +81,12 @@ def check_size(rows: int, columns: int) -> None:
         )
 
 
-def _has_mask(data: Any) -> bool:
+def _has_mask(data: object) -> bool:
     return any(map(np.ma.isMaskedArray, data if isinstance(data, list | tuple) else [data]))
 
 
-def unmasked(data: Any) -> Any:
-    """`data` itself. Call it before NumPy or scikit-learn, which uncover what a mask hides."""
+def unmasked(data: T) -> T:
+    """Refuse data with masked values, which NumPy and scikit-learn would silently uncover."""
     if _has_mask(data) and np.ma.is_masked(as_array(data)):
         raise InputError("the data has masked values: drop or fill those rows first")
     return data
@@ -110,7 +111,7 @@ def as_array(data: Any) -> np.ndarray:
     return array.reshape(len(array), -1)
 
 
-def as_points(data: Any) -> Floats:
+def as_points(data: object) -> Floats:
     """A finite float64 array with one row per point."""
     array = as_array(unmasked(data))
     try:

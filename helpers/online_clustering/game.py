@@ -7,7 +7,7 @@ the same. The base classes say all that the game asks of a loss, a source of poi
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,11 +25,11 @@ L = TypeVar("L", bound="Loss")
 
 
 class Loss(ABC):
-    """A family of models with at most `k` clusters. Each is a frozen dataclass of its settings."""
+    """A family of models with at most `k` clusters. A loss is a frozen dataclass of settings."""
 
-    name: ClassVar[str]  # in saved results
-    title: ClassVar[str]  # in messages
-    unit: ClassVar[str]  # on axes
+    name: ClassVar[str]  # what saved results call it
+    title: ClassVar[str]  # what messages call it
+    unit: ClassVar[str]  # its unit, for tables and axes
     has_priors: ClassVar[bool] = False  # whether `family` heeds `prior_mass`
     k: int
 
@@ -41,8 +41,8 @@ class Loss(ABC):
         """Whether floating point can hold every model of the family on this box."""
         return True
 
-    def settings(self) -> dict[str, Any]:
-        """As a saved result holds them."""
+    def settings(self) -> dict[str, object]:
+        """The loss's name and fields, in the form that a saved result holds."""
         return {"name": self.name} | {
             name: np.asarray(v).tolist() for name, v in vars(self).items()
         }
@@ -52,12 +52,12 @@ class Loss(ABC):
 
     @abstractmethod
     def opening(self, box: Box) -> Model:
-        """What everyone plays in the first k rounds."""
+        """The *opening*: the model that every learner is made to play in the first k rounds."""
 
     @abstractmethod
     def admit(self, model: object, d: int, room: float = 0) -> Model:
-        """What a learner named, as a model. Raises an `InputError` if it is not in the family, or
-        has more clusters than both k and its `room`."""
+        """What a learner named, as one of our own models. Raises an `InputError` if it is not in
+        the family, or has more clusters than both k and the `room` that this learner was given."""
 
     @abstractmethod
     def family(self, box: Box, prior_mass: float = 0.0) -> Family:
@@ -110,7 +110,7 @@ class Supply(NamedTuple):
 
 
 class _ClassName:
-    """A default that, unlike a property, can be assigned to."""
+    """A source's default name, which is its class's. Unlike a property, it can be assigned to."""
 
     def __get__(self, instance: object, owner: type) -> str:
         return owner.__name__
@@ -121,11 +121,11 @@ class Source(ABC):
 
     name: str = _ClassName()  # type: ignore[assignment]
     box: Box
-    k: int | None = None  # the k and the variance floor at which it is studied
-    variance_floor: float | None = None
+    k: int | None = None  # the number of clusters at which it is studied
+    variance_floor: float | None = None  # the least variance of a mixture on it
     is_adaptive: ClassVar[bool]
-    max_horizon: int | None = None  # None if endless
-    row_order: str | None = None  # of a finite data set
+    max_horizon: int | None = None  # None if it is endless
+    row_order: str | None = None  # "given" or "shuffle", for a finite data set
     holds_images = False  # whether each point is a square image, row by row
     kmeans_divisor = 1  # figures divide k-means regret by this, as the paper's does
 
@@ -144,7 +144,7 @@ class Source(ABC):
         """The same source, with its points "given" or shuffled."""
 
     def fingerprint(self) -> str | None:
-        """Equal fingerprints mean equal points, seed for seed. Without one, no run is cached."""
+        """Text that settles the points under each seed. Runs are cached only if there is one."""
         return None
 
     def checked_horizon(self, horizon: int | None) -> int:
@@ -159,9 +159,9 @@ class Source(ABC):
 
 
 class Player(ABC):
-    """One run of a learner."""
+    """A learner's state during one run."""
 
-    room: float = 0  # the clusters that it may name, if that is not k
+    room: float = 0  # how many clusters it may name, or 0 if that is the game's k
 
     @abstractmethod
     def predict(self) -> Model | ArrayLike | None:
@@ -178,7 +178,7 @@ class Player(ABC):
 
 
 class Learner(ABC):
-    """A configuration, from which every run starts afresh. Ours are frozen dataclasses."""
+    """An algorithm with its settings, which starts a new `Player` for every run."""
 
     @abstractmethod
     def start(self, game: Game, rng: np.random.Generator) -> Player:
@@ -205,6 +205,7 @@ class Match:
         self._model: Model | None = None
         self.player = learner.start(game, generators(seed).learner)
         self._room = self.player.room
+        self._has_blocks = not self._send and type(self.player).play_block is not Player.play_block
 
     @property
     def model(self) -> Model:
@@ -223,9 +224,8 @@ class Match:
         """Play up to round `until`, in blocks if the source is a stream and the learner can."""
         longest = 1 + self.game.horizon // LEAST_BLOCKS
         while (t := self.t) < until:
-            may_skip = self._send is None and t >= self.game.k
-            end = min(until, t + longest)
-            if may_skip and len(paid := self.player.play_block(self.points[t:end])):
+            may_skip = self._has_blocks and t >= self.game.k
+            if may_skip and len(paid := self.player.play_block(self.points[t:until][:longest])):
                 self.losses[t : t + len(paid)] = paid
                 self.t += len(paid)
             else:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from itertools import product
 from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -23,9 +23,10 @@ from .cache import Output
 from .comparator import best_fits
 from .harness import playing, timing, trial_loss
 from .inputs import DataLike, Learners
-from .prefix import SHORT_STREAM, Prefix, measured_rounds
+from .prefix import Prefix, measured_rounds
 from .workers import Task, execute
 
+Label = TypeVar("Label")
 Key = tuple[str | None, int]  # a learner's name, or None for the comparator, and a seed
 
 
@@ -45,7 +46,7 @@ def compare(
     cache: bool = True,
     skip_unfit: bool = False,
 ) -> Result:
-    """The regret of each learner against one shared comparator.
+    """The regret of each learner against one shared comparator, the best model in hindsight.
 
     Parameters
     ----------
@@ -59,17 +60,18 @@ def compare(
     horizon
         The rounds to play. By default all rows, or 10,000 from an endless source.
     seeds
-        A count or a list. Learners of one seed see the same points.
+        A count or a list. Under one seed, a stream gives every learner the same points.
     order
         "given", which is a table's default, or "shuffle" for a new order under each seed.
     window
         Let the comparator choose anew for each block of this many rounds, for data that drifts.
     rounds
-        Rounds to measure at, besides ten a decade.
+        Rounds to measure at, besides ten a decade. With at most 64 distinct points and 200,000
+        rounds, a stream's first 10,000 rounds and all of an adversary's are measured anyway.
     effort
         How hard the comparator searches, as a multiple of its usual work, up to 1,000.
     jobs
-        Processes, or -1 for one a core. The numbers stay the same.
+        The number of processes, or -1 for one on each core. It changes no result.
     scheduler
         The address of a Dask scheduler, to run on its workers instead.
     cache
@@ -257,21 +259,21 @@ def run_learner(
 ) -> Output:
     """Play one game, and at each measured round score the learner's model on the points so far."""
     stops = checkpoints(game.horizon, game.k, options.window, options.rounds)
-    is_short = source.is_adaptive or game.horizon <= SHORT_STREAM
     own_loss = {0: 0.0}
     with playing(name, learner, source, game, seed, tick) as match, timing(match) as stopwatch:
+        if not source.is_adaptive:
+            stops = np.union1d(stops, measured_rounds(match.points))
         seen = Prefix(match.points)
         for start, end in blocks(game.horizon, options.window):
             block = Prefix(match.points[start:end]) if options.window else seen
-            while match.t < end:
-                is_dense = is_short and seen.is_dense
-                t = match.t + 1 if is_dense else int(stops[stops.searchsorted(match.t + 1)])
+            while (t := match.t + 1) <= end:
+                # An adversary's points are not known ahead, so stop every round while few differ.
+                if not (source.is_adaptive and seen.advance(match.t).is_dense):
+                    t = int(stops[stops.searchsorted(t)])
                 match.advance(t)
-                if options.window:
-                    seen.advance(t, merge=is_dense)
-                block.advance(t - start, merge=is_dense)
-                own_loss[t] = own_loss[start] + block.cost(match.model, game.k)
-    rounds = np.arange(1, game.horizon + 1) if is_short and seen.is_dense else stops
+                own_loss[t] = own_loss[start] + block.advance(t - start).cost(match.model, game.k)
+    is_dense = source.is_adaptive and seen.advance(game.horizon).is_dense
+    rounds = np.arange(1, game.horizon + 1) if is_dense else stops
     output = Output(
         t=rounds,
         cumulative_loss=match.losses.cumsum()[rounds - 1],
@@ -323,7 +325,7 @@ def _hash(text: str) -> str:
 
 def sweep(
     learners: Learners,
-    games: Mapping[Any, Mapping[str, object]],
+    games: Mapping[Label, Mapping[str, object]],
     *,
     jobs: int = 1,
     scheduler: str | None = None,
@@ -338,7 +340,7 @@ def sweep(
     games
         A mapping from labels to arguments of `compare`, which override those in `shared`.
     jobs
-        Processes, or -1 for one a core.
+        The number of processes, or -1 for one on each core.
     scheduler
         The address of a Dask scheduler, to run on its workers instead.
     **shared

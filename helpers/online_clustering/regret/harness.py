@@ -75,8 +75,9 @@ class Stopwatch(Player, event.Listener):
     def __init__(self, player: Player) -> None:
         self.player = player
         self.seconds = 0.0
-        self._compiling = 0.0
+        self._compiling = 0.0  # the seconds of compiling within the present move
         self._nested: list[float] = []  # when each compilation that is under way began
+        # Reading the clock takes time too, which is taken off every move.
         self._reading = float(np.median(np.diff([time.process_time() for _ in range(32)])))
 
     def predict(self) -> Model | ArrayLike | None:
@@ -86,8 +87,6 @@ class Stopwatch(Player, event.Listener):
         self._time(self.player.update, x)
 
     def play_block(self, X: Floats) -> Floats:
-        if type(self.player).play_block is Player.play_block:
-            return super().play_block(X)  # a learner is not charged for a short cut that it lacks
         return self._time(self.player.play_block, X)
 
     def _time(self, move: Callable[..., T], *points: Floats) -> T:

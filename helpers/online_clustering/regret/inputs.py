@@ -34,14 +34,7 @@ class HasBox(Protocol):
     def box(self) -> Box | Sequence[ArrayLike]: ...
 
 
-class HasShape(Protocol):
-    """A data frame or a sparse matrix."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-
-
-DataLike = str | os.PathLike[str] | IO | ArrayLike | HasShape | Table | Source | HasBox | type
+DataLike = str | os.PathLike[str] | IO | ArrayLike | Table | Source | HasBox | type
 Learners = LearnerLike | Sequence[LearnerLike] | Mapping[str, LearnerLike]
 
 

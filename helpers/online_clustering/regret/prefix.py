@@ -10,8 +10,8 @@ from ..results.rounds import log_rounds
 from ..search.atoms import Atoms
 
 # While few points are distinct, regret is measured in every round, so that each jump shows.
-EVERY_ROUND_UP_TO = 200_000  # the longest such game against an adversary
-SHORT_STREAM = 10_000  # the longest on a stream, which is far quicker to play in blocks
+EVERY_ROUND_UP_TO = 200_000  # the longest game of which that holds
+FIRST_ROUNDS = 10_000  # on a stream it holds only so far, since blocks are far quicker to play
 RIVALS = 2  # a lottery's likeliest members, which are offered to the comparator
 
 
@@ -33,9 +33,8 @@ class Prefix:
         """The number of distinct points, or all of them once they are no longer few."""
         return self._atoms.n if self._atoms.few else self.t
 
-    def advance(self, t: int, merge: bool = True) -> Self:
-        """Merging goes row by row, so it pays only if costs are asked for in many rounds."""
-        while merge and self._atoms.rounds < t and self._atoms.few:
+    def advance(self, t: int) -> Self:
+        while self._atoms.few and self._atoms.rounds < t:
             self._atoms.add(self._points[self._atoms.rounds])
         self.t = t
         return self
@@ -45,7 +44,7 @@ class Prefix:
         return min(map(self._total, rivals(model, k)), default=np.inf)
 
     def _total(self, model: Model) -> float:
-        if self._atoms.rounds == self.t:
+        if self._atoms.few:
             return float(self._atoms.counts @ model.loss(self._atoms.points))
         return float(model.loss(self._points[: self.t]).sum())
 
@@ -56,6 +55,6 @@ def rivals(model: Model, k: int) -> list[Clustering]:
 
 
 def measured_rounds(points: Floats) -> Ints:
-    """Every round of a short stream with few distinct points, and otherwise ten a decade."""
-    is_dense = len(points) <= SHORT_STREAM and Prefix(points).advance(len(points)).is_dense
-    return np.arange(1, len(points) + 1) if is_dense else log_rounds(len(points))
+    """Ten rounds a decade, and all of a stream's first rounds if few points are distinct."""
+    first = min(len(points), FIRST_ROUNDS) if Prefix(points).advance(len(points)).is_dense else 0
+    return np.union1d(np.arange(1, first + 1), log_rounds(len(points)))

@@ -21,7 +21,8 @@ def progress(rounds: int) -> Iterator[Tick]:
     # tqdm would otherwise learn from quick rounds to skip updates, and then stall in slow ones.
     style = {"miniters": 0, "unit": " rounds", "unit_scale": True, "delay": DELAY, "leave": False}
     with tqdm(total=rounds, **style, **{"disable": True} if is_off else _place()) as bar:
-        yield lambda done: bar.update(min(done, rounds - bar.n))  # rounding can overshoot
+        # Rounding could take the ticks beyond the total.
+        yield float if bar.disable else lambda done: bar.update(min(done, rounds - bar.n))
 
 
 def _place() -> dict[str, object]:

@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -28,9 +28,10 @@ PALETTE: list[Any] = [to_rgb(colour) for colour in _COLOURS.split()]
 DASHES = [(), (5, 2), (1, 1.3), (6, 1.5, 1, 1.5), (2.5, 1.2), (10, 2), (5, 1.2, 1, 1.2, 1, 1.2)]
 STREAM_LOOKS = {"WellSepGMM3": 0, "IllSepGMM3": 1, "WellSepGMM4": 2, "mnist": 3, "mnist-70k": 3}
 STREAM_LOOKS |= {"counterexample": 4}
-LEGEND_CHARACTERS = 14  # to an inch
+LEGEND_CHARACTERS = 14  # how many of a legend's characters fit into an inch
 
-_looks: WeakKeyDictionary[Figure, dict[str, int]] = WeakKeyDictionary()  # so that panels agree
+# A *look* numbers a colour and a dash. Each figure gives a name one look in all its panels.
+_looks: WeakKeyDictionary[Figure, dict[str, int]] = WeakKeyDictionary()
 
 
 def use_theme() -> None:
@@ -70,7 +71,7 @@ def plot_regret(
     legend: bool = True,
     maths: bool = False,
 ) -> Axes:
-    """Median regret with its 5-95% band over seeds. A learner has one look in a whole figure.
+    """Median regret with its 5-95% band over seeds. A learner keeps its colour in a figure.
 
     Parameters
     ----------
@@ -79,7 +80,7 @@ def plot_regret(
     ax
         Where to draw. By default, in a new figure.
     learners
-        Those to draw. By default all.
+        The names of those to draw. By default, all are drawn.
     against
         A learner. Draws each other's mean difference from it, with the paired 95% interval.
     per_round
@@ -87,7 +88,7 @@ def plot_regret(
     xscale
         Logarithmic growth is straight on "log", and linear growth on "linear".
     yscale
-        Any of matplotlib's. "symlog" also shows regret below 0.
+        One of matplotlib's scales. "symlog" also shows regret below 0.
     legend
         Whether to name the curves, below the axes.
     maths
@@ -152,7 +153,7 @@ def plot_regret(
 
 
 def plot_panels(
-    results: Mapping[Any, Result], columns: int, marked: Callable[[str], str], **options: Any
+    results: Mapping[Hashable, Result], columns: int, marked: Callable[[str], str], **options: Any
 ) -> Figure:
     """`plot_regret` for each result, with one legend for them all."""
     if not results:
@@ -232,7 +233,7 @@ def _legend(
     columns = max(int(LEGEND_CHARACTERS * inches / (max(map(len, names)) + 6)), 1)
     place |= {"frameon": False, "ncols": columns, "handlelength": 2.6}
     legend = owner.legend(handles, ["name"] * len(names), **place)
-    # Set afterwards, as matplotlib hides a name that starts with _.
+    # The names are set afterwards, because matplotlib would hide one that starts with _.
     for entry, name in zip(legend.get_texts(), names, strict=True):
         entry.set(text=name, parse_math=maths)
     return legend

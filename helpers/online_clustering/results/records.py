@@ -1,7 +1,7 @@
 """What a result is made of, and how two results of one game become one."""
 
 from itertools import product
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
@@ -17,8 +17,8 @@ class Run(NamedTuple):
     learner: str
     seed: int
     t: Ints
-    cumulative_loss: Floats
-    best_loss: Floats
+    cumulative_loss: Floats  # what the learner has paid
+    best_loss: Floats  # what the comparator, the best model found for the points so far, would pay
     own_loss: Floats  # what the learner's latest model would have paid on the points so far
     opening_rounds: int
     seconds: float  # of processor time, in the learner's own methods
@@ -45,13 +45,13 @@ class Run(NamedTuple):
 
 
 class Settings(TypedDict):
-    """All else that a result knows, as plain JSON."""
+    """All that a result knows besides its runs, as plain JSON."""
 
     stream: str
     adversary: bool
     order: str | None
     data_hash: str | None  # None for a user's own stream or adversary
-    loss: dict[str, Any]  # its name and its fields
+    loss: dict[str, object]  # its name and its fields
     horizon: int
     seeds: list[int]
     learners: dict[str, str]  # name -> configuration
@@ -60,13 +60,13 @@ class Settings(TypedDict):
     divisor: int
     notes: list[str]
     versions: dict[str, str]
-    # Only where they differ from the default:
+    # These are present only where they differ from the default.
     window: NotRequired[int]
     rounds: NotRequired[list[int]]
     effort: NotRequired[float]
     after_opening: NotRequired[int]  # the round from which regret counts
     room: NotRequired[dict[str, int | None]]  # name -> clusters, if above k; None for any number
-    # Only for users' own code, so that `merge` has something to know it by:
+    # These are present only for users' own code, so that `merge` can recognise it.
     trials: NotRequired[dict[str, str]]  # name -> the loss in a short run under seed 0
     knobs: NotRequired[dict[str, str]]  # where earlier releases saved those losses
     box_hash: NotRequired[str]
@@ -88,7 +88,7 @@ GAME = {  # the settings that must agree, as users know them
 
 
 def with_room(name: str, size: int | None) -> str:
-    """A learner's name, marked once."""
+    """A learner's name with a note of its *room*, the number of clusters that it may name."""
     mark = " (room for more than k)" if size is None else f" (room for {size})"
     return name.removesuffix(mark) + mark
 

@@ -32,7 +32,7 @@ HEADINGS = {
 class Result:
     """Regret curves in raw units, one for each learner and seed.
 
-    Made by `compare` or `load`, from the game's `settings` and its `runs`.
+    `compare` and `load` make one from the game's `settings` and its `runs`.
 
     >>> import online_clustering as oc
     >>> result = oc.compare("ftl", [0, 2, 4], oc.KMeansLoss(k=1))
@@ -51,7 +51,7 @@ class Result:
 
     @property
     def learners(self) -> list[str]:
-        """The names of those that played."""
+        """The names of the learners that played."""
         return list(dict.fromkeys(run.learner for run in self.runs))
 
     @property
@@ -77,7 +77,7 @@ class Result:
 
     @property
     def room(self) -> dict[str, int | None]:
-        """The learners that may name more than k clusters, with their limit. None is no limit."""
+        """The learners with *room* for more than k clusters, with their limit or else None."""
         return dict(self._settings.get("room", {}))
 
     def marked(self, learner: str) -> str:
@@ -146,6 +146,7 @@ class Result:
     def summary(self, timing: bool = False) -> pd.DataFrame:
         """A row for each learner: the median final regret with its band, the growth of the mean
         regret, the most rounds that any seed spent on the opening, and the median `after_opening`.
+        The *opening* is the fixed model that stands in for the first k rounds, and for any None.
 
         `timing` adds the median `microseconds` of processor time that the learner itself took for
         a point, without compiling, and how many seeds were `cached`, and so were timed earlier.

@@ -7,8 +7,8 @@ import scipy  # which loads its slow `stats` only on use
 
 from ..checks import Floats, Ints
 
-LEAST_SEEDS = 3  # two give an interval too, but it is 25 standard errors wide
-LEAST_ROUNDS = 4  # to fit three parameters
+LEAST_SEEDS = 3  # Two seeds give an interval too, but it is 25 standard errors wide.
+LEAST_ROUNDS = 4  # So many are needed to fit three parameters.
 NOISE = 1e-9  # values that differ by less than this share differ by rounding alone
 EXPONENTS = np.arange(-100, 201) / 100
 
@@ -31,9 +31,8 @@ def interval(values: Floats) -> Interval:
         varies = (np.ptp(values, axis=0) > NOISE * size) & (len(values) >= LEAST_SEEDS)
     low, high, p = np.full((3, len(mean)), np.nan)
     if varies.any():
-        test = scipy.stats.ttest_1samp(
-            values[:, varies] / size[varies], 0
-        )  # squares must stay finite
+        # The values are scaled so that their squares stay finite.
+        test = scipy.stats.ttest_1samp(values[:, varies] / size[varies], 0)
         low[varies], high[varies] = np.array(test.confidence_interval()) * size[varies]
         p[varies] = test.pvalue
     return Interval(mean, low, high, p)
@@ -45,8 +44,8 @@ def differences(mine: Floats, theirs: Floats) -> Floats:
 
 
 def not_told_apart(values: Floats, least: int) -> list[bool]:
-    """For each column: neither does Wilcoxon's test, paired by row, find it above column `least`
-    at 5%, nor is it above some other in every row, which with under 6 rows no rank test can see."""
+    """Whether each column may be as low as column `least`. It is not if Wilcoxon's paired test at
+    5% finds it higher, or if it is above another in every row, which under 6 rows no test sees."""
     marks = []
     for column in values.T[:, :, None]:
         gaps = differences(column, values)
@@ -60,7 +59,7 @@ def not_told_apart(values: Floats, least: int) -> list[bool]:
 
 
 def quantiles(values: Floats, shares: float | list[float]) -> Floats:
-    """Of each column. Beside an infinite regret numpy interpolates NaN, so none is used there."""
+    """Each column's quantiles, without interpolation next to infinity, where that gives NaN."""
     with np.errstate(invalid="ignore"):
         between = np.quantile(values, shares, axis=0)
     return np.where(np.isnan(between), np.quantile(values, shares, 0, method="higher"), between)
@@ -73,7 +72,7 @@ class Growth(NamedTuple):
 
 
 def fit_growth(t: Ints, regret: Floats) -> Growth:
-    """b in a + b ln t, and p in a + b t^p, by least squares."""
+    """Fit the slope b in a + b ln t, and the exponent p in a + b t^p, by least squares."""
     if len(t) < LEAST_ROUNDS:
         return Growth()
     if not np.isfinite(regret).all():
@@ -85,9 +84,8 @@ def fit_growth(t: Ints, regret: Floats) -> Growth:
     slope = size * np.polyfit(np.log(t), rise / size, 1)[0]
     if t[-1] < 10 * t[0]:
         return Growth(slope)
-    shapes = scipy.special.boxcox(
-        t / t[-1], EXPONENTS[:, None]
-    )  # (t^p - 1) / p, which is ln t at p = 0
+    # The Box-Cox transform is (t^p - 1) / p, which becomes ln t at p = 0.
+    shapes = scipy.special.boxcox(t / t[-1], EXPONENTS[:, None])
     shapes -= shapes.mean(axis=1, keepdims=True)
     match = shapes @ (rise / size) / np.linalg.norm(shapes, axis=1)
     best = abs(match).argmax()
@@ -102,7 +100,7 @@ def fit_growth(t: Ints, regret: Floats) -> Growth:
 
 
 def growth_intervals(t: Ints, regret: Floats) -> Interval:
-    """For the slope and the exponent of the mean of `regret`, (seeds, rounds), by the jackknife.
+    """Jackknife intervals for the slope and exponent of the mean of `regret`, (seeds, rounds).
 
     For the slope, which is linear in the curve, that is the interval of the seeds' own slopes.
     """

@@ -3,11 +3,11 @@
 import html
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, SupportsFloat
 
 import numpy as np
 import pandas as pd
@@ -49,7 +49,7 @@ class Study(dict[Any, Result]):
     def best(self, statistic: str = "median") -> pd.DataFrame:
         """Which cells of `summary` are the least of their game, or are not told apart from it.
 
-        `statistic` is as there.
+        `statistic` is as in `summary`.
         A learner is told apart if a paired rank test finds it worse than the least, or if it loses
         to another in every seed. With too few seeds, or seeds that all agree, no cell is marked.
         """
@@ -115,8 +115,8 @@ class Study(dict[Any, Result]):
     ) -> str:
         """`summary` as a booktabs tabular, to `precision` significant digits, with `best` in bold.
 
-        `statistic` is as there, and `spread` adds the 5-95% band over seeds. Names are escaped.
-        With `maths`, what stands between dollar signs is typeset.
+        `statistic` is as in `summary`, and `spread` adds the 5-95% band over seeds. Names are
+        escaped. With `maths`, what stands between dollar signs is typeset.
         """
         number = partial(tables.latex_number, precision=whole("precision", precision))
         cells = self.summary(statistic).map(number)
@@ -166,7 +166,7 @@ class Study(dict[Any, Result]):
         names = {result.marked(learner) for result in self.values() if learner in result.learners}
         return names.pop() if len(names) == 1 else with_room(learner, None)
 
-    def _table(self, of: Callable[[Floats], Any]) -> pd.DataFrame:
+    def _table(self, of: Callable[[Floats], SupportsFloat]) -> pd.DataFrame:
         finals = [{n: float(of(r.curves(n)[1][:, -1])) for n in r.learners} for r in self.values()]
         games = pd.Index(list(self), name="game", tupleize_cols=False)
         return pd.DataFrame(finals, games).T.rename_axis("learner")
@@ -193,19 +193,19 @@ class Study(dict[Any, Result]):
         return tables.captioned(self._caption(), cells.to_html(escape=False))
 
 
-def _stacked(parts: dict[Any, pd.DataFrame]) -> pd.DataFrame:
+def _stacked(parts: dict[Hashable, pd.DataFrame]) -> pd.DataFrame:
     stack = pd.concat(parts.values(), ignore_index=True)
     stack.insert(0, "game", [label for label, table in parts.items() for _ in table.index])
     return stack
 
 
-def _as_json(label: Any) -> Any:
+def _as_json(label: Hashable) -> int | float | str:
     label = label.item() if isinstance(label, np.number | np.bool_) else label
     return label if isinstance(label, int | float) else str(label)
 
 
 def _result(place: Path, checksum: str) -> Result:
-    """A later save moves a result to `earlier`, and may do so while we read it."""
+    """The result with this checksum. A later save moves it to `earlier`, perhaps as we read."""
     if _checksum(place) == checksum:
         result = Result.load(place)
         if _checksum(place) == checksum:
@@ -223,7 +223,7 @@ def _checksum(place: Path) -> str | None:
         return None
 
 
-def _index(path: Path) -> list[tuple[Any, str, str]]:
+def _index(path: Path) -> list[tuple[Hashable, str, str]]:
     try:
         index = json.loads(path.read_bytes())
         if index["study_version"] <= FORMAT_VERSION:

@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import pandas as pd
 
-# What pandas leaves alone, but LaTeX misprints or takes for an option of the line break before it.
+# pandas leaves these signs alone, but LaTeX misprints them or reads them as a line break's option.
 _SIGNS = {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 _SIGNS |= {"\n": " ", "\r": " "}
 
@@ -21,8 +21,8 @@ def latex_number(value: float, precision: int = 4) -> str:
 
 
 def number(value: float, precision: int = 4, *, zeros: bool = True) -> str:
-    """With `precision` significant digits, trailing `zeros` among them, and no power of ten for
-    everyday sizes."""
+    """Write a number to `precision` significant digits, with or without trailing `zeros`. A number
+    of everyday size gets no power of ten."""
     if math.isnan(value):
         return "-"
     short = f"{value:{'#' * zeros}.{precision}g}".replace(".e", "e").removesuffix(".")

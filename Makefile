@@ -76,7 +76,6 @@ site: $(VENV)/.installed-docs
 	cat README.md docs/site/contents.md > build/pages/index.md
 	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir build/site .
 	$(BIN)/sphinx-build --quiet --fail-on-warning -c docs/site -d build/pages/.doctrees build/pages build/site
-	cp notebooks/*.ipynb build/site/notebooks
 
 paper: $(VENV)/.installed-paper
 	$(BIN)/python paper/build.py build/paper.pdf

@@ -23,9 +23,23 @@ OWNERS = oc.Result, oc.Study, oc.Stream, oc.OnlineKMeans, oc.OnlineGaussianMixtu
 PUBLIC += [method for owner in OWNERS for method in ours(owner) if method.__doc__]
 
 
-@pytest.mark.parametrize("thing", PUBLIC, ids=lambda thing: thing.__qualname__)
-def test_every_argument_has_an_entry_of_its_own_or_is_named_in_the_text(thing):
+def explained(thing):
+    """The names that a docstring explains, or leaves to another's with the words "as in `name`"."""
     text = inspect.getdoc(thing) or ""
-    explained = re.findall(r"^\**(\w+)\n    ", text, re.MULTILINE) + re.findall(r"`(\w+)", text)
+    names = re.findall(r"^\**(\w+)\n    ", text, re.MULTILINE) + re.findall(r"`(\w+)", text)
+    referred = re.findall(r"\b(?:as\s+in|as\s+for|those\s+of)\s+`(\w+)`", text)
+    others = [other for other in PUBLIC if other.__name__ in referred and other is not thing]
+    return set(names).union(*(inspect.signature(other).parameters for other in others))
+
+
+@pytest.mark.parametrize("thing", PUBLIC, ids=lambda thing: thing.__qualname__)
+def test_every_argument_is_explained_here_or_where_the_docstring_refers_to(thing):
     arguments = () if thing in (oc.InputError, oc.Study) else inspect.signature(thing).parameters
-    assert set(arguments) - {"self", *explained} == set()
+    assert set(arguments) - {"self"} <= explained(thing)
+
+
+def test_a_reference_covers_the_other_functions_arguments_alone():
+    def example():
+        """The other arguments are as in `compare`."""
+
+    assert {"horizon", "jobs", "columns"} & explained(example) == {"horizon", "jobs"}

@@ -4,8 +4,11 @@ import re
 import zipfile
 from pathlib import Path
 
+import nbformat
 import pytest
 from support import BROWSER
+
+import online_clustering as oc
 
 SITE = Path(__file__).parents[1] / "build" / "site"
 DOCSTRINGS = "docs/site/docstrings.html"
@@ -114,9 +117,43 @@ def test_no_words_of_a_docstring_are_taken_for_a_type_or_a_parameter(page):
     assert page.locator(".py.property .field-list").all_text_contents() == []
 
 
-@pytest.mark.parametrize("name", ["index.html", "notebooks/start_here.html"])
+@pytest.mark.parametrize("name", ["index.html", "docs/start.html", "notebooks/start_here.html"])
 def test_the_site_serves_the_package(name):
     (link,) = re.findall(r'href="([^"]*\.whl)"', PAGES[name])
     assert f'pip install "./{Path(link).name}[lab]"' in PAGES[name]
     with zipfile.ZipFile((SITE / name).parent / link) as wheel:
         assert "online_clustering/notebooks/start_here.ipynb" in wheel.namelist()
+
+
+@pytest.mark.parametrize("name", ["docs/data.html", "docs/reference.html"])
+def test_a_table_of_prose_fits_a_phone(page, name):
+    page.goto((SITE / name).as_uri())
+    edges = page.locator("article table").evaluate_all(
+        "tables => tables.map(table => table.getBoundingClientRect().right)"
+    )
+    assert max(edges) <= 390
+
+
+def test_the_references_names_link_to_their_entries():
+    links = set(re.findall(r'href="site/docstrings.html#(.*?)"', PAGES["docs/reference.html"]))
+    assert links <= set(re.findall(r'id="(.*?)"', PAGES[DOCSTRINGS]))
+    names = [name for name in oc.__all__ if callable(getattr(oc, name))]
+    names += ["Result.summary", "Study.summary", "streams.mnist", "notebook.save"]
+    assert {f"online_clustering.{name}" for name in names} <= links
+
+
+@pytest.mark.parametrize("estimator", [oc.OnlineKMeans, oc.OnlineGaussianMixture])
+def test_the_estimators_fitted_attributes_have_entries(estimator):
+    fitted = [name for name in dir(estimator) if re.fullmatch(r"[a-z]\w*(_|_one)", name)]
+    prefix = f'id="online_clustering.{estimator.__name__}.'
+    assert "n_samples_seen_" in fitted
+    assert [name for name in fitted if f'{prefix}{name}"' not in PAGES[DOCSTRINGS]] == []
+
+
+def test_a_notebook_that_is_downloaded_alone_has_no_dead_links():
+    for name in (name for name in PAGES if name.startswith("notebooks/")):
+        cells = nbformat.read((SITE / name).with_suffix(".ipynb"), 4).cells
+        prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+        assert re.findall(r"\]\((?!https://|#)[^)]*\.(?:md|ipynb|png|csv|py)", prose) == []
+        assert "online-clustering notebooks" in prose
+        assert "online-clustering notebooks" in PAGES[name]

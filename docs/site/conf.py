@@ -5,7 +5,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import nbformat
 from PIL import Image
+from sphinx.application import Sphinx
 
 sys.path.append(str(Path(__file__).parent))
 
@@ -37,10 +39,34 @@ INSTALL = """Download <a href="{link}" download>the package</a>, and run
 WITHOUT_MAKE = """Then <code>online-clustering reproduce</code> makes the figures, and
 <code>online-clustering notebooks DIR</code> gives you the notebooks."""
 HOW_TO_RUN = """Then open <a href="{name}.ipynb" download>{name}.ipynb</a> in
-<code>jupyter lab</code>, or run <code>papermill {name}.ipynb out.ipynb</code>."""
+<code>jupyter lab</code>, or run <code>papermill {name}.ipynb out.ipynb</code>. To get all the
+notebooks, with working links to each other and to the manual, run
+<code>online-clustering notebooks DIR</code>."""
+ALONE = """
+
+*This copy stands alone, so its links to other pages are plain text. To get all the notebooks, with
+working links, run `online-clustering notebooks DIR`.*"""
 
 
-def finish_page(app: Any, page: str, template: str, context: dict[str, Any], tree: Any) -> None:
+def linked(body: str, entries: set[str]) -> str:
+    """The reference, with a link from each name to its entry on the page of docstrings."""
+    code = re.compile(r'<code class="[^"]*"><span class="pre">([\w.]+)[^<]*</span>.*?</code>')
+
+    def link_names(passage: re.Match[str]) -> str:
+        """A name such as `summary` belongs to a class or a module that the same row names."""
+        names = [name.removeprefix("online_clustering.") for name in code.findall(passage[0])]
+        owners = [f"online_clustering.{name}" for name in names] + ["online_clustering"]
+
+        def link(name: re.Match[str]) -> str:
+            entry = next((e for owner in owners if (e := f"{owner}.{name[1]}") in entries), None)
+            return f'<a href="site/docstrings.html#{entry}">{name[0]}</a>' if entry else name[0]
+
+        return code.sub(link, passage[0])
+
+    return re.sub("<tr.*?</tr>|<p>.*?</p>", link_names, body, flags=re.DOTALL)
+
+
+def finish_page(app: Any, page: str, template: str, context: dict[str, Any], tree: object) -> None:
     sources = {name: app.srcdir / path for path, name in app.builder.images.items()}
 
     def figure(match: re.Match[str]) -> str:
@@ -59,11 +85,26 @@ def finish_page(app: Any, page: str, template: str, context: dict[str, Any], tre
     if page.startswith("notebooks/"):
         tip = TIP.format("Run this notebook", install + HOW_TO_RUN.format(name=Path(page).name))
         body = body.replace("</h1>", "</h1>" + tip, 1)
-    elif page == "index":
+    elif page in ("index", "docs/start"):
         tip = TIP.format("Install from this site", install + WITHOUT_MAKE)
-        body = re.sub("(?=<section id=(?!.online-clustering))", tip, body, count=1)
+        body = re.sub("(?s)(</h1>.*?)(?=<section )", lambda top: top[1] + tip, body, count=1)
+    elif page == "docs/reference":
+        objects = app.env.domains["py"].objects
+        body = linked(body, {name for name in objects if objects[name].objtype != "module"})
     context["body"] = body
 
 
-def setup(app: Any) -> None:
+def serve_notebooks(app: Sphinx, error: Exception | None) -> None:
+    """Write the copies for download. A link to a file that the reader lacks becomes its text."""
+    for path in [] if error else Path(app.srcdir, "notebooks").glob("*.ipynb"):
+        notebook = nbformat.read(path, 4)
+        prose = [cell for cell in notebook.cells if cell.cell_type == "markdown"]
+        for cell in prose:
+            cell.source = re.sub(r"\[([^][]*)\]\([\w./-]+\.\w+(#[^)]*)?\)", r"\1", cell.source)
+        prose[0].source += ALONE
+        nbformat.write(notebook, Path(app.outdir, "notebooks", path.name))
+
+
+def setup(app: Sphinx) -> None:
     app.connect("html-page-context", finish_page)
+    app.connect("build-finished", serve_notebooks)

@@ -36,7 +36,7 @@ def _parser() -> _Parser:
     version = versions().get("online-clustering", "not installed")
     parser.add_argument("--version", action="version", version=version)
     commands = parser.add_subparsers(dest="command", required=True)
-    command = partial(commands.add_parser, allow_abbrev=False)  # or --seed 42 would run 42 seeds
+    command = partial(commands.add_parser, allow_abbrev=False)  # --seed must not mean --seeds
 
     add = command("reproduce", help="run the package's notebooks into a folder").add_argument
     add("names", nargs="*", metavar="NOTEBOOK", help="fig1, tournament, all; default: fig1 to fig9")
@@ -59,17 +59,17 @@ def _parser() -> _Parser:
         metavar="NAME",
         help=f"{', '.join(ALL_LEARNERS)}; default: ftl. Repeat it for several. Yours needs Python",
     )
-    add("--memory", type=float, metavar="M", help="weighted points that ftl keeps; default: all")
-    add("--half-life", type=float, metavar="H", help="rounds in which ftl forgets half")
-    add("--loss", choices=LOSS_NAMES, default="kmeans", help="default: kmeans; else mixtures")
-    add("--variance-floor", type=float, metavar="V", help="for the mixture losses")
+    add("--memory", type=float, metavar="M", help="the most weighted points that ftl keeps")
+    add("--half-life", type=float, metavar="H", help="rounds in which a point's weight halves")
+    add("--loss", choices=LOSS_NAMES, default="kmeans", help="kmeans (default), or a mixture")
+    add("--variance-floor", type=float, metavar="V", help="a mixture's least variance")
     add("--horizon", type=float, metavar="T", help="default: all rows, or 10,000")
     add("--seeds", type=float, default=1, metavar="N")
     add("--order", choices=["given", "shuffle"], help="default: given for a file")
     add("--window", type=float, metavar="W", help="a new comparator every W rounds, for drift")
     add("--against", metavar="NAME", help="also show each learner's difference from this one")
-    add("--effort", type=float, default=1, metavar="E", help="of the comparator; default: 1")
-    add("--jobs", type=int, default=1, metavar="N", help="processes; -1 for one a core")
+    add("--effort", type=float, default=1, metavar="E", help="scales the comparator's search")
+    add("--jobs", type=int, default=1, metavar="N", help="processes; -1 uses every core")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     add("--no-cache", action="store_true", help="recompute every run")
     add("--out", type=Path, metavar="DIR", help="default: results/NAME")
@@ -122,14 +122,14 @@ def _run(args: argparse.Namespace, heard: list[warnings.WarningMessage]) -> None
         scheduler=args.scheduler,
         cache=not args.no_cache,
     )
-    print(repr(result).replace(f"{data}\n", ""))  # what was read has been said
+    print(repr(result).replace(f"{data}\n", ""))  # the table has been printed already
     if against:
         rival = result.marked(against)
         print(f"\nMean final regret less that of {rival}, paired by seed, with its 95% interval:")
         differences = result.against(against).dropna(axis=1, how="all")
         print(differences.to_string(float_format=tables.number, na_rep="-"))
     for note in dict.fromkeys(str(warning.message) for warning in heard):
-        if note not in result.settings["notes"]:  # those the summary has said
+        if note not in result.settings["notes"]:  # the summary above has printed those
             print(note)
     figure, axes = panels(3 if against else 2)
     plot_regret(result, axes[0])
@@ -145,20 +145,21 @@ def _with_limits(learners: list[str], args: argparse.Namespace) -> Learners:
     limits = {n: value for n in ("memory", "half_life") if (value := getattr(args, n)) is not None}
     if not limits:
         return learners
-    limited = "bounded-ftl" if "bounded-ftl" in learners else "ftl"  # beside it, ftl stays whole
+    # If both play, ftl keeps every point, so that it shows what the limits cost.
+    limited = "bounded-ftl" if "bounded-ftl" in learners else "ftl"
     if limited not in learners:
         raise InputError(f"--{min(limits).replace('_', '-')} needs --learner ftl")
     return {name: name for name in learners} | {limited: ALL_LEARNERS[limited](**limits)}
 
 
 def _interrupt(number: int, frame: object) -> NoReturn:
-    """Stops as Ctrl-C does, and so stops the workers and kernels too."""
-    signal.signal(number, signal.SIG_IGN)  # a closing terminal hangs up twice
+    """Handle a signal like Ctrl-C, which also stops the workers and the kernels."""
+    signal.signal(number, signal.SIG_IGN)  # a closing terminal sends SIGHUP twice
     raise KeyboardInterrupt
 
 
 def main(argv: list[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may hold what its encoding lacks
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the terminal may lack a name's letters
         sys.stdout.reconfigure(errors="backslashreplace")
     handlers = {
         stop: signal.signal(stop, _interrupt)

@@ -8,11 +8,11 @@ import platformdirs
 from pathvalidate import sanitize_filename
 
 PACKAGE = Path(__file__).parent
-LONGEST_NAME = 100  # bytes: Windows allows a whole path 260 characters
+LONGEST_NAME = 100  # in bytes; it is short, since Windows limits a whole path to 260 characters
 
 
 def shipped(folder: str) -> Path:
-    """`data`, `docs`, `notebooks` or `paper`: in an installed package, or atop a checkout."""
+    """Find `data`, `docs`, `notebooks` or `paper`, in an installed package or in a checkout."""
     return PACKAGE / folder if (PACKAGE / folder).is_dir() else PACKAGE.parents[1] / folder
 
 
@@ -21,7 +21,7 @@ def user_cache() -> Path:
 
 
 def folder_name(label: object) -> str:
-    """`label` as a visible folder's name that every system allows. Two labels may share one."""
+    """Turn `label` into a folder's name that every system allows. Two labels may share one."""
     text = str(label).encode(errors="replace")[:LONGEST_NAME].decode(errors="ignore")
     return sanitize_filename(text.strip(". "), "-") or "unnamed"
 

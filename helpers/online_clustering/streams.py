@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .afresh import afresh
-from .checks import Floats, InputError, Ints, as_points, one_of, positive
+from .checks import Floats, InputError, as_points, one_of, positive
 from .game import Source, Supply
 from .models import Box, as_box
 from .reading import mnist as mnist_files
@@ -20,26 +20,29 @@ __all__ = [
     "spiral", "tied_line", "tied_square", "well_sep_gmm3", "well_sep_gmm4",
 ]  # fmt: skip
 
-SIGMA = 0.1
+SIGMA = 0.1  # the standard deviation of every Gaussian
 WELL_SEPARATED = (0.3, 0.3), (0.4, 0.7), (0.7, 0.3)
 ORDERS = ["given", "shuffle"]
+MNIST_ORDERS = {"shuffle": "", "given": " (file order)", "sorted": " (sorted)"}
 BATCH = 4096  # Gaussians are drawn in whole batches, so that the horizon changes no point
-OVERLAP = 3  # digits that are present at a time in mnist-drift
+OVERLAP = 3  # mnist-drift shows about this many different digits at a time
 
 
 class Stream(Source):
     """Points that do not depend on the learner. A subclass needs a `box` and `draw`.
 
-    It may set `name`, the `k` and `variance_floor` at which it is studied, `max_horizon`,
-    and `holds_images` if its points are to be drawn as square images. Any object with a `box` and
-    either `draw` or `sample` will do too. One seed must always give the same points.
+    The `box` is a `Box` that holds all of its points. A subclass may also set a `name`, the `k`
+    and the `variance_floor` at which it is studied, a `max_horizon`, and `holds_images` if its
+    points are to be drawn as square images. One seed must always give the same points.
+
+    In place of a subclass, `compare` takes any object with a `box` and either `draw` or `sample`.
 
     >>> import online_clustering as oc
     >>> class Uniform(oc.Stream):
     ...     box = oc.Box([0, 0], [1, 1])
-    ...
     ...     def draw(self, horizon, rng):
     ...         return rng.random((horizon, 2))
+    ...
     >>> Uniform().sample(5, seed=0).shape
     (5, 2)
     """
@@ -48,10 +51,10 @@ class Stream(Source):
 
     @abstractmethod
     def draw(self, horizon: int, rng: np.random.Generator) -> ArrayLike:
-        """`horizon` points of the box, one a row. All randomness must come from `rng`."""
+        """Draw `horizon` points of the box, as rows. All randomness must come from `rng`."""
 
     def sample(self, horizon: int | None = None, seed: int = 0) -> Floats:
-        """The `horizon` points that learners see under `seed`. By default all, or 10,000."""
+        """The `horizon` points that learners see under `seed`: all, or 10,000 if it is endless."""
         horizon = self.checked_horizon(horizon)
         box = as_box(self.box)
         points = as_points(self._drawn(horizon, seed))
@@ -114,7 +117,7 @@ class ForeignStream(Stream):
 
 
 class _Known(Stream):
-    """A stream whose repr says all that its points depend on. A shorter horizon gives a prefix."""
+    """A built-in stream. Its repr holds all that its points depend on, so runs can be cached."""
 
     def fresh(self) -> Stream:
         return self
@@ -124,49 +127,39 @@ class _Known(Stream):
 
 
 class _Gaussians(_Known):
+    """Equal Gaussians, cut off at the unit square. With a `period`, they turn about its middle."""
+
     box = Box([0, 0], [1, 1])
     k = 3
     variance_floor = 1e-3
 
-    def __init__(self, name: str, means: tuple[tuple[float, float], ...]) -> None:
+    def __init__(self, name: str, means: tuple[tuple[float, float], ...], period: float = 0):
         self.name = name
         self.means = means
+        self.period = period
 
     def __repr__(self) -> str:
+        if self.period:
+            return f"drift(period={self.period})"
         return f"_Gaussians(name={self.name!r}, means={self.means})"
 
     def in_order(self, order: str) -> Stream:
-        one_of("order", order, ORDERS)
-        return self  # independent draws are shuffled already
-
-    def moved(self, means: Floats, t: Ints) -> Floats:
-        """Where the means are in the rounds t."""
-        return means
+        ordered = super().in_order(order)
+        return ordered if self.period else self  # independent draws are shuffled already
 
     def draw(self, horizon: int, rng: np.random.Generator) -> Floats:
         batches = []
         for first in range(0, horizon, BATCH):
-            means = self.moved(rng.choice(self.means, size=BATCH), first + np.arange(BATCH))
+            means = rng.choice(self.means, size=BATCH)
+            if self.period:
+                t = first + np.arange(BATCH)
+                turned = ((means - 0.5) @ [1, 1j]) * np.exp(2j * np.pi * t / self.period)
+                means = 0.5 + np.column_stack([turned.real, turned.imag])
             points = rng.normal(means, SIGMA)
             while (outside := ((points < 0) | (points > 1)).any(axis=1)).any():
                 points[outside] = rng.normal(means[outside], SIGMA)
             batches.append(points)
         return np.concatenate(batches)[:horizon]
-
-
-class _Turning(_Gaussians):
-    in_order = Stream.in_order
-
-    def __init__(self, period: float) -> None:
-        super().__init__("drift", WELL_SEPARATED)
-        self.period = positive("period", period)
-
-    def __repr__(self) -> str:
-        return f"drift(period={self.period})"
-
-    def moved(self, means: Floats, t: Ints) -> Floats:
-        turned = ((means - 0.5) @ [1, 1j]) * np.exp(2j * np.pi * t / self.period)
-        return 0.5 + np.column_stack([turned.real, turned.imag])
 
 
 class _TiedLine(_Known):
@@ -205,14 +198,12 @@ class _Mnist(_Known):
 
     def __init__(self, full: bool, order: str) -> None:
         self.full = full
-        self.row_order = one_of("order", order, ["shuffle", "given", "sorted"])
+        self.row_order = one_of("order", order, MNIST_ORDERS)
         self.name = "mnist-70k" if full else "mnist"
-        self.name += {"shuffle": "", "given": " (file order)", "sorted": " (sorted)"}[
-            self.row_order
-        ]
+        self.name += MNIST_ORDERS[self.row_order]
         self.max_horizon = 70_000 if full else 10_000
-        self._folder = mnist_files.named_folder() if full else None  # workers may not inherit it
-        mnist_files.load(full, self._folder)  # fail now, and not in a worker
+        self._folder = mnist_files.named_folder() if full else None  # workers may lack the variable
+        mnist_files.load(full, self._folder)  # a missing file should fail here, not in a worker
 
     def __repr__(self) -> str:
         return f"mnist(full={self.full}, order={self.row_order!r})"
@@ -247,7 +238,7 @@ class _MnistDrift(_Mnist):
 
 
 class Rows(_Known):
-    """A table of points."""
+    """A table of points, in the given order or shuffled anew for each seed."""
 
     def __init__(self, name: str, points: Floats, order: str = "given") -> None:
         self.name = name
@@ -293,7 +284,7 @@ def tied_line() -> Stream:
 
 
 def tied_square() -> Stream:
-    """Four equal Gaussians at the corners of a square. For k = 3, four clusterings are tied."""
+    """Four equal Gaussians at the corners of a square. For k = 3, four clusterings are best."""
     return _Gaussians("tied-square", ((0.3, 0.3), (0.3, 0.7), (0.7, 0.3), (0.7, 0.7)))
 
 
@@ -305,7 +296,7 @@ def spiral() -> Stream:
 def mnist(order: str = "shuffle") -> Stream:
     """The 10,000 MNIST test images, with pixels in [0, 1].
 
-    `order` is "shuffle", "given" (the file's), or "sorted": the shuffle's images, by digit.
+    `order` is "shuffle", "given" (the file's), or "sorted", which sorts a shuffle by digit.
 
     >>> import online_clustering as oc
     >>> oc.streams.mnist("sorted").sample(horizon=100, seed=0).shape
@@ -329,7 +320,7 @@ def drift(period: float = 30_000) -> Stream:
     >>> oc.streams.drift(period=1_000).sample(horizon=500).shape
     (500, 2)
     """
-    return _Turning(period)
+    return _Gaussians("drift", WELL_SEPARATED, positive("period", period))
 
 
 def mnist_drift() -> Stream:

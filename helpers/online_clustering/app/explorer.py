@@ -5,41 +5,46 @@ import html
 import warnings
 from collections.abc import Mapping
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..catalogue import ADVERSARIES, LEARNERS, STREAMS, named
+from ..catalogue import ADVERSARIES, LEARNERS, STREAMS, LearnerLike, named
 from ..checks import whole
 from ..objectives import LOSS_NAMES, loss_named
 from ..reading import Table
 from ..regret.compare import compare
-from ..regret.inputs import as_data
+from ..regret.inputs import DataLike, as_data
 from ..regret.record import record
 from ..results.pictures import plot_model
 from ..results.plots import panels, plot_regret, render
+
+if TYPE_CHECKING:
+    from ipywidgets import VBox
 
 FRAMES = 120  # the most rounds at which the slider stops
 PLAYING = "Playing twice, for the regret and the models. To stop, choose Kernel > Interrupt Kernel."
 
 
 def explore(
-    streams: Mapping[str, Any] | None = None,
-    learners: Mapping[str, Any] | None = None,
+    streams: Mapping[str, DataLike] | None = None,
+    learners: Mapping[str, LearnerLike] | None = None,
     *,
     k: int = 3,
     horizon: int = 1000,
 ) -> "_Explorer":
-    """The explorer, to be the last line of a cell. Where widgets do not run it is a still picture.
+    """Show a run round by round in Jupyter, with menus for the stream, the learner and the loss.
+
+    Make the call the last line of a cell. Where widgets do not run, it shows a still picture.
 
     Parameters
     ----------
     streams
-        Your own data by name, which heads the menu.
+        Your own data sets by name. They come first in their menu.
     learners
-        Your own learners by name, which head theirs.
+        Your own learners by name. They come first in their menu.
     k
-        The number of clusters to begin with. Choosing a built-in stream sets it to that one's.
+        The number of clusters to begin with. Choosing a built-in stream sets that stream's k.
     horizon
         The rounds in each run.
 
@@ -52,17 +57,17 @@ def explore(
     return _Explorer(streams or {}, learners or {}, whole("k", k), whole("horizon", horizon))
 
 
-def _headed(own: Mapping[str, Any], built_in: Mapping[str, Any]) -> dict[str, Any]:
-    return {**own, **{name: name for name in built_in if name not in own}}
-
-
 class _Explorer:
     def __init__(
-        self, streams: Mapping[str, Any], learners: Mapping[str, Any], k: int, horizon: int
+        self,
+        streams: Mapping[str, DataLike],
+        learners: Mapping[str, LearnerLike],
+        k: int,
+        horizon: int,
     ):
-        self._streams = _headed(streams, STREAMS | ADVERSARIES)
-        self._built_in = self._streams.keys() - streams.keys()
-        self._learners = _headed(learners, LEARNERS)
+        self._built_in = {name: name for name in STREAMS | ADVERSARIES if name not in streams}
+        self._streams = {**streams, **self._built_in}
+        self._learners = {**learners, **{name: name for name in LEARNERS if name not in learners}}
         self._k = k
         self._horizon = horizon
         self._run(next(iter(self._streams)), next(iter(self._learners)), LOSS_NAMES[0], k)
@@ -90,7 +95,7 @@ class _Explorer:
     def _picture(self, frame: int = -1, xscale: str = "log") -> bytes:
         t = self._recording.rounds[frame]
         figure, (left, right) = panels(2)
-        is_opening = t < self._result.loss.k  # its centres sit in a corner, and tell nothing
+        is_opening = t < self._result.loss.k  # the first k models are the game's, not the learner's
         model = None if is_opening else self._recording.models[frame]
         plot_model(model, self._table or self._recording.points, left, images=self._images, seen=t)
         if self._recording.points.shape[1] > 1 and not self._images:
@@ -99,10 +104,10 @@ class _Explorer:
         plot_regret(self._result, right, xscale=xscale).axvline(t, color="0.3", linestyle=":")
         return render(figure, "png", dpi=90)
 
-    def _controls(self, png: bytes) -> Any:
+    def _controls(self, png: bytes) -> "VBox":
         import ipywidgets as w
 
-        # A widget, since a reloaded page would ignore updates to an ordinary output.
+        # The picture is a widget, since a reloaded page would ignore updates to an ordinary output.
         picture = w.Image(value=png, layout={"max_width": "100%", "align_self": "flex-start"})
         menus = [
             w.Dropdown(options=list(self._streams), description="stream"),
@@ -133,9 +138,9 @@ class _Explorer:
             slider.index = len(slider.options) - 1
             draw()
 
-        def choose_stream(change: Any) -> None:
-            if change.new in self._built_in and (own := named(change.new).k) != k.value:
-                k.value = own  # which reruns
+        def choose_stream(change: object) -> None:
+            if stream.value in self._built_in and (own := named(stream.value).k) != k.value:
+                k.value = own  # a change of k starts the new run
             else:
                 rerun(change)
 
@@ -147,7 +152,7 @@ class _Explorer:
         row = w.HBox([*menus, axis], layout={"flex_flow": "row wrap"})
         return w.VBox([row, slider, message, bars, picture])
 
-    def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
+    def _repr_mimebundle_(self, **_: object) -> dict[str, object]:
         """A viewer that cannot run the controls shows the still picture."""
         png = self._picture()
         live = self._controls(png)._repr_mimebundle_() if find_spec("ipywidgets") else {}

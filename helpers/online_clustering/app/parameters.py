@@ -39,7 +39,7 @@ def injected(history: list[str]) -> dict[str, Scalar]:
 
 
 def coerce(name: str, value: object, default: Scalar) -> Scalar:
-    """`value` in the type of `default`. papermill hands over 1e5 as a float and false as text."""
+    """Give `value` the type of `default`. papermill makes 1e5 a float, and leaves false text."""
     if isinstance(default, str):
         if name in PATHS and isinstance(value, int | float):  # 2027.10 has become 2027.1
             cure = f"pass it as text, with -r {name} in place of -p {name}, or in quotes in YAML"
@@ -58,7 +58,7 @@ def coerce(name: str, value: object, default: Scalar) -> Scalar:
 
 
 def _as_typed(value: object) -> str:
-    """The text that YAML has turned into something else: `no`, `[1, 2]`, or nothing at all."""
+    """Restore text such as `no`, `[1, 2]` or nothing at all, which YAML has given a type."""
     if isinstance(value, list | tuple):
         return ",".join(map(_as_typed, value))
     if isinstance(value, bool):

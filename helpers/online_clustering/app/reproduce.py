@@ -25,7 +25,7 @@ from ..results.result import Result
 from ..results.storage import check_target
 from .parameters import Scalar, coerce, defaults_of, known
 
-PAGES = "online-clustering-docs"  # in a user's folder, which may have docs of its own
+PAGES = "online-clustering-docs"  # the copied pages' folder; the user may have one called docs
 NO_CACHE = {CACHE_VARIABLE: "off"}
 
 
@@ -50,7 +50,7 @@ def _select(names: list[str]) -> list[Path]:
 
 
 def _parameters(paths: list[Path], quick: bool, given: dict[str, str]) -> list[dict[str, Scalar]]:
-    """For each notebook, those of `given` that it has. One that none of them has is a mistake."""
+    """Give each notebook those `given` parameters that it has. Refuse one that none has."""
     if "out" in given:
         raise InputError("name the folder with --out, not with -p out")
     chosen: list[dict[str, Scalar]] = []
@@ -78,11 +78,12 @@ def reproduce(names: list[str], quick: bool, given: dict[str, str], out: Path, c
                 f"This runs the package's {path.name}, not the one in this folder. "
                 f"For yours: papermill {path.name} out.ipynb -p out DIR"
             )
-    # Two at a time, since each spends a while on one core. Not neighbours: they share cached runs.
+    # Two notebooks run at a time, since each spends a while on one core. Neighbours in the list
+    # are kept apart, because the later one can reuse the earlier one's cached runs.
     workers = Parallel(min(len(jobs), 2), "loky", return_as="generator_unordered", batch_size=1)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         run = partial(delayed(_execute), os.getpid(), Path(scratch), out, cache)
-        # Closing kills the workers and their kernels, so only this process writes results.
+        # Closing kills the workers at any point, so only this process writes into `out`.
         with closing(workers(run(*job) for job in jobs[::2] + jobs[1::2])) as passed:
             for number, (made, seconds) in enumerate(passed, start=1):
                 _deliver(made, out)
@@ -117,14 +118,14 @@ def _execute(
     watch = f"--IPKernelApp.exec_lines=from {__name__} import end_with; end_with({os.getpid()})"
 
     class Kernel(AsyncKernelManager):
-        """This very interpreter, whichever python3 kernel is installed."""
+        """A kernel that runs this interpreter, whichever python3 kernel is installed."""
 
         kernel_spec = kernelspec.KernelSpec(
             argv=[sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", watch],
             # With a user's MPLBACKEND, the figures would vanish from the notebooks.
             env={"MPLBACKEND": "", PROGRESS_VARIABLE: "off"} | ({} if cache else NO_CACHE),
         )
-        connection_file = f"{made}.json"  # which a killed worker would leave elsewhere
+        connection_file = f"{made}.json"  # in `scratch`, it is deleted even after a kill
         # A kernel that is not independent ends with its parent too, but leaves its workers.
         start_kernel = partialmethod(
             AsyncKernelManager.start_kernel, stderr=subprocess.DEVNULL, independent=os.name != "nt"
@@ -153,14 +154,15 @@ def _execute(
 
 
 def _deliver(made: Path, out: Path) -> None:
-    for manifest in made.rglob("manifest.json"):  # through save, which keeps an earlier result
+    for manifest in made.rglob("manifest.json"):  # `save` keeps any earlier result
         Result.load(manifest.parent).save(out / manifest.parent.relative_to(made))
-    for path in sorted(made.glob("*.*"), key=lambda path: path.suffix == ".ipynb"):  # it goes last
+    # The notebook is written last, so that its presence shows that all outputs are there.
+    for path in sorted(made.glob("*.*"), key=lambda path: path.suffix == ".ipynb"):
         write_whole(out / path.name, path.read_bytes())
 
 
 def copy_notebooks(folder: Path) -> None:
-    """The notebooks, and the pages that they link to, with the links between the two mended."""
+    """Copy the notebooks and the pages that they link to, and mend the links between them."""
     notebooks = list(_catalogue().values())
     copies = {folder / path.name: _relinked(path, "../", f"{PAGES}/") for path in notebooks}
     for part in map(shipped, ["data", "docs", "paper"]):  # side by side, as in the repository
@@ -182,7 +184,7 @@ def _relinked(path: Path, old: str, new: str) -> bytes:
 
 
 def _anchored(page: str) -> str:
-    """Links name a section as GitHub does. JupyterLab names it otherwise, so it needs an anchor."""
+    """Give each section the anchor that it has on GitHub, since JupyterLab names it otherwise."""
 
     def anchor(heading: re.Match[str]) -> str:
         name = re.sub(r"[^\w -]", "", heading[1].lower()).replace(" ", "-")

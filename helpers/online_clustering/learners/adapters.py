@@ -4,7 +4,7 @@ import copy
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,8 +12,11 @@ from numpy.typing import ArrayLike
 from ..afresh import afresh, is_maker, unshared
 from ..checks import Floats, InputError, whole
 from ..game import Game, Learner, Player
-from ..models import Mixture
+from ..models import Mixture, Model
 from ..objectives import KMeansLoss
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
 
 
 @dataclass(frozen=True)
@@ -50,14 +53,14 @@ class _Plain(Player):
     def __init__(self, wrapped: Any) -> None:
         self.wrapped = wrapped
 
-    def predict(self) -> Any:
+    def predict(self) -> Model | ArrayLike | None:
         return self.wrapped.predict()
 
     def update(self, x: Floats) -> None:
         self.wrapped.update(x)
 
 
-def _call(make: Callable[..., Any], game: Game, rng: np.random.Generator) -> Any:
+def _call(make: Callable[..., object], game: Game, rng: np.random.Generator) -> object:
     """Call `make` with whatever it asks for by name, unless a partial has bound that already."""
     offers = {"k": game.k, "d": game.d, "rng": rng, "game": game}
     signature, bound = inspect.signature(make), getattr(make, "keywords", {})
@@ -72,7 +75,7 @@ def _call(make: Callable[..., Any], game: Game, rng: np.random.Generator) -> Any
 
 
 def _at_most(k: int, centres: ArrayLike, adapter: "FromSklearn | FromRiver") -> Floats | None:
-    """Density-based models choose their own number of clusters."""
+    """Refuse or merge more than k centres, which a density-based model may well find."""
     centres = np.asarray(centres)
     if len(centres) <= k:
         return centres if len(centres) else None
@@ -84,7 +87,7 @@ def _at_most(k: int, centres: ArrayLike, adapter: "FromSklearn | FromRiver") -> 
         )
     from sklearn.cluster import AgglomerativeClustering
 
-    groups = AgglomerativeClustering(k).fit_predict(centres)  # SciPy's fcluster may miss k
+    groups = AgglomerativeClustering(k).fit_predict(centres)  # SciPy's may give fewer than k
     return np.array([centres[groups == group].mean(axis=0) for group in np.unique(groups)])
 
 
@@ -101,8 +104,8 @@ class FromSklearn(Learner):
     merge
         Whether to merge its centres by Ward's method when it has more than k.
     init_size
-        The least points in the first call, which decides the estimator's start. It gets a full
-        batch in any case, and a point for each cluster. Throwaway clones play until then.
+        The least points in the first call, which decides the estimator's start. That call gets at
+        least a full batch and a point for each cluster. Until then, temporary clones play.
 
     Examples
     --------
@@ -112,7 +115,7 @@ class FromSklearn(Learner):
     array([  0., 100.,   4.,   0.])
     """
 
-    estimator: Any
+    estimator: "BaseEstimator"
     batch_size: int = 1
     merge: bool = False
     init_size: int = 1
@@ -138,19 +141,19 @@ class FromSklearn(Learner):
 
 
 class _Batches(Player):
-    def __init__(self, adapter: FromSklearn, estimator: Any, k: int) -> None:
+    def __init__(self, adapter: FromSklearn, estimator: "BaseEstimator", k: int) -> None:
         self.adapter = adapter
         self.estimator = self.wrapped = estimator
         self.k = k
-        self.fitted: Any = None  # the estimator, or a stand-in
+        self.fitted: BaseEstimator | None = None  # a clone stands in until the first batch is full
         self.waiting: list[Floats] = []
         wanted = getattr(estimator, "n_clusters", None)
         wanted = getattr(wanted, "n_clusters", wanted)  # Birch may hold a clusterer there
         self.clusters = int(wanted) if isinstance(wanted, int | np.integer) else 1
-        self.due = max(k, self.clusters)
-        self.size = max(self.due, adapter.batch_size, adapter.init_size)  # of the next batch
+        self.due = max(k, self.clusters)  # the waiting points at which the next model is fitted
+        self.size = max(self.due, adapter.batch_size, adapter.init_size)  # the next batch's size
 
-    def predict(self) -> Any:
+    def predict(self) -> Mixture | Floats | None:
         if (fit := self.fitted) is None:
             return None
         if hasattr(fit, "covariances_"):
@@ -169,10 +172,10 @@ class _Batches(Player):
             return
         self.feed(self.fitted, np.array(X))
 
-    def feed(self, fit: Any, X: Floats) -> None:
+    def feed(self, fit: "BaseEstimator", X: Floats) -> None:
         fit.partial_fit(X)
 
-    def centres(self, fit: Any) -> ArrayLike:
+    def centres(self, fit: "BaseEstimator") -> ArrayLike:
         if not hasattr(fit, "cluster_centers_"):
             raise InputError(f"{type(fit).__name__} has no cluster_centers_ after partial_fit")
         return fit.cluster_centers_
@@ -181,19 +184,19 @@ class _Batches(Player):
 class _Tree(_Batches):
     """Birch keeps many subclusters, and groups them into its clusters."""
 
-    def __init__(self, adapter: FromSklearn, estimator: Any, k: int) -> None:
+    def __init__(self, adapter: FromSklearn, estimator: "BaseEstimator", k: int) -> None:
         super().__init__(adapter, estimator, k)
-        if adapter.batch_size == adapter.init_size == 1:  # with room, round k may be far off
+        if adapter.batch_size == adapter.init_size == 1:  # Birch can start from a single point
             self.size = self.due = 1
 
-    def feed(self, fit: Any, X: Floats) -> None:
+    def feed(self, fit: "BaseEstimator", X: Floats) -> None:
         grouping = fit.n_clusters
-        fit.n_clusters = None  # it would fail on too few subclusters
+        fit.n_clusters = None  # grouping would fail while there are too few subclusters
         fit.partial_fit(X).n_clusters = grouping
         if len(fit.subcluster_centers_) > self.clusters:
             fit.labels_ = fit.partial_fit().predict(X)
 
-    def centres(self, fit: Any) -> ArrayLike:
+    def centres(self, fit: "BaseEstimator") -> ArrayLike:
         leaf = fit.dummy_leaf_
         sizes: list[int] = []
         while leaf := leaf.next_leaf_:
@@ -206,6 +209,8 @@ class _Tree(_Batches):
 @dataclass(frozen=True)
 class FromRiver(Learner):
     """A river clusterer with `centers`, as a learner. Its features are numbered from 0.
+
+    It needs the extra `online-clustering[river]`, or `pip install river`.
 
     Parameters
     ----------
@@ -226,7 +231,7 @@ class FromRiver(Learner):
     merge: bool = False
 
     def __post_init__(self) -> None:
-        if not {"learn_one", "centers"} <= set(dir(self.model)):  # hasattr would compute them
+        if not {"learn_one", "centers"} <= set(dir(self.model)):  # hasattr would run a getter
             raise InputError(f"{type(self.model).__name__} is no river clusterer with `centers`")
 
     def start(self, game: Game, rng: np.random.Generator) -> Player:
@@ -248,7 +253,7 @@ class _Dicts(Player):
 
     def predict(self) -> Floats | None:
         model = self.model
-        if "centers" not in vars(model):  # derived ones wait for a prediction, which may alter it
+        if "centers" not in vars(model):  # some models compute their centres only in a prediction
             (model := copy.deepcopy(model)).predict_one(self.last)
         # river fills a centre in lazily, and reading a missing feature would draw it at random.
         ready = [c for c in model.centers.values() if len(c) == len(self.features)]

@@ -86,7 +86,7 @@ class MiniBatch(Learner):
 
 
 class _Shifted(Player):
-    """Measures from the box's corner, as scikit-learn's distances lose digits at an offset."""
+    """Moves the origin to the box's corner, as scikit-learn loses digits far from the origin."""
 
     def __init__(self, player: Player, origin: Floats) -> None:
         self.player = player
@@ -102,10 +102,12 @@ class _Shifted(Player):
 
 @dataclass(frozen=True)
 class River(MacQueen):
-    """river's `KMeans`, started at the first k distinct points, since its own start is blind.
+    """river's `KMeans`. It needs the extra `online-clustering[river]`, or `pip install river`.
 
+    It starts at the first k distinct points, because river draws its own start without the data.
     The nearest centre moves the share `step` of the way to each point; river calls it `halflife`.
-    By default it is 2 √(k / T), up to a half. A smaller one keeps a bad start; a larger jitters.
+    The default is 2 √(k / T), up to a half. A smaller step keeps a bad start for longer, and a
+    larger one makes the centres jitter.
 
     >>> import online_clustering as oc
     >>> oc.play(oc.River(step=0.25), [0, 4, 4], oc.KMeansLoss(k=1))

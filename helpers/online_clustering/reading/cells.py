@@ -6,17 +6,17 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ..checks import Floats, InputError, check_size
 
-MOST_COLUMNS = 1_000_000  # each costs a kilobyte, however short it is
+MOST_COLUMNS = 1_000_000  # a column costs a kilobyte of memory, however short it is
 GAP = re.compile(
     r"(?i)|--?|[?.]|n/?a|<na>|nat|null|none|[+-]?(nan|inf|infinity)|#n/a|#[a-z/0]+[!?]"
 )
-_SPACES = " '\u2019\u00a0\u202f"  # these part thousands, whatever the decimal mark
+_SPACES = " '\u2019\u00a0\u202f"  # these separate thousands, whatever the decimal mark
 _THOUSANDS = {".": "," + _SPACES, ",": "." + _SPACES}
 _SIGN = "[+\u2212-]?"
 NUMBER = {
@@ -26,9 +26,9 @@ NUMBER = {
     for mark, group in _THOUSANDS.items()
 }
 _ANY_NUMBER = re.compile("|".join(number.pattern for number in NUMBER.values()))
-# $5, 5%, 5 kg, (5) or 5-: a column of these is a measurement to mend, not text to leave out.
+# A column of cells such as $5, 5%, 5 kg, (5) or 5- is a measurement to mend, and not text.
 _AMOUNT = re.compile(rf"\(?{_SIGN}[$€£¥]? ?({_ANY_NUMBER.pattern})( ?[%$€£)-]| [^\d\s]{{1,3}})?")
-# [0.5, 1] or [0.5 1]. NumPy prints a long one on many lines, so a sample may end inside it.
+# A vector is [0.5, 1] or [0.5 1]. NumPy prints a long one on many lines, so a sample may cut it.
 # No group is possessive, since Python 3.11.2 matches those wrongly.
 VECTOR = re.compile(r"\[\s*+([\d.eEna+-]++[,\s][\d.eEna+,\s-]*[\d.eEna+-])(?:\s*\]|\s*\n\Z)")
 _DATE = re.compile(r"\d+([-/.]\d+[-/.]|:\d)\d")
@@ -60,16 +60,16 @@ class Options(NamedTuple):
     comma: bool = False  # whether the decimal mark, stated or detected, is a comma
 
     def plain(self, text: str) -> str:
-        """`text` as `float` reads it, spoilt wherever `float` would be too lenient."""
+        """Prepare `text` for `float`, with a ? wherever `float` would be too lenient."""
         text = text.replace("_", "?").replace("\u2212", "-")
         return text.replace(".", "?").replace(",", ".") if self.comma else text
 
-    def value(self, cell: Any) -> float:
+    def value(self, cell: object) -> float:
         try:
             if isinstance(cell, str):
                 return float(self.plain(self._ungrouped(cell.strip())))
-            is_real = isinstance(cell, Real | Decimal) and type(cell) not in (bool, np.timedelta64)
-            return float(cell) if is_real else math.nan
+            is_quantity = type(cell) not in (bool, np.timedelta64)
+            return float(cell) if is_quantity and isinstance(cell, Real | Decimal) else math.nan
         except (ValueError, OverflowError):
             return math.nan
 
@@ -81,11 +81,11 @@ class Options(NamedTuple):
         return re.sub(f"[{_THOUSANDS[mark]}]", "", cell) if is_grouped else cell
 
 
-def _is_list(cell: Any) -> bool:
+def _is_list(cell: object) -> bool:
     return isinstance(cell, list | tuple) or (isinstance(cell, np.ndarray) and cell.ndim > 0)
 
 
-def vector_in(cell: Any) -> Floats:
+def vector_in(cell: object) -> Floats:
     """The numbers in a list, or in a printed one. Any other cell has none."""
     if isinstance(cell, str) and (printed := VECTOR.fullmatch(cell.strip())):
         cell = re.split(r"\s*,\s*|\s+", printed[1])
@@ -96,7 +96,7 @@ def vector_in(cell: Any) -> Floats:
 
 
 class Column:
-    """Cells of any type. Those that are no numbers have the value NaN, and a text."""
+    """A column's cells. One that is no number has NaN in `values`, and its text in `texts`."""
 
     def __init__(self, name: str, cells: np.ndarray, options: Options, kind: str = "") -> None:
         self.name = name
@@ -106,7 +106,7 @@ class Column:
         else:
             self.values = np.array([options.value(cell) for cell in cells])
         self.texts = {row: self.text(row) for row in np.flatnonzero(np.isnan(self.values)).tolist()}
-        self.kind = kind or self._kind()  # what it holds, unless that is numbers
+        self.kind = kind or self._kind()  # empty for numbers, else why it is not used
 
     def text(self, row: int) -> str:
         cell = self.cells[row]
@@ -125,12 +125,12 @@ class Column:
 
 
 class Sheet(NamedTuple):
-    """Every column of a source, before any is judged."""
+    """All the columns of a source, before any is left out."""
 
     columns: list[Column]
     place: Callable[[int], str]  # where the user finds a row, such as "line 7"
     notes: Sequence[str] = ()
     named: bool = True
-    may_start_with_names: bool = False  # text with no header found, and no word from the user
+    may_start_with_names: bool = False  # no header was found, and the user has not said
     skipped: Mapping[str, str] = {}  # the lines of text that are no rows
     row_names: Sequence[Column] = ()  # a frame's index

@@ -27,7 +27,7 @@ from .text import SAMPLE, from_text, gather, lines_of
 
 # A table has too few words to tell more code pages apart, and its numbers are the same in all.
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-MOST_BYTES = 8 * MAX_VALUES  # of an archive or a Parquet file, once unpacked
+MOST_BYTES = 8 * MAX_VALUES  # the limit on an archive or a Parquet file, once it is unpacked
 _ARFF = re.compile(r"\ufeff?(?>(\s*%.*\n)*)\s*@relation\s", re.IGNORECASE)
 # liac-arff would cut an "integer" of 2.5 to 2, and knows no dates. As strings, both reach us whole.
 _RETYPED = re.compile(r"""(?i)^(\s*@attribute +((?>'.*?'|".*?"|\S+))) +(integer|date)\b""")
@@ -43,7 +43,7 @@ def from_file(source: Path | IO[bytes] | IO[str], name: str, options: Options) -
                 raise InputError(f"{source} is a folder or a stream: name a file")
             with source.open("rb") as file:
                 return _from_bytes(file, options)
-        content = source.read()  # from where the user left it, and without closing it
+        content = source.read()  # an open file is read from its position, and stays open
         if isinstance(content, str):
             options = options._replace(encoding="utf-8")
             content = content.encode(errors="replace")
@@ -134,16 +134,16 @@ def _from_parquet(file: IO[bytes], options: Options) -> Sheet:
 
 
 def _from_workbook(file: IO[bytes], options: Options) -> Sheet:
-    """The first sheet with a number. It is read as text, since it has titles and totals too."""
+    """Read the first sheet that has a number, by the rules for text, as it may have titles."""
     import openpyxl
 
-    with warnings.catch_warnings(action="ignore"):  # about styles, which play no part
+    with warnings.catch_warnings(action="ignore"):  # openpyxl warns about styles, which we ignore
         sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
         if not (visible := [sheet for sheet in sheets if sheet.sheet_state == "visible"]):
             raise InputError("if the file is Strict Open XML, save it as an Excel Workbook or CSV")
         for sheet in visible:
             sheet.reset_dimensions()  # some programs state them wrongly
-            # Only the cells that hold something, since a stray one may lie far from the rest.
+            # Only filled cells are kept, since a stray one may lie far from the rest.
             filled = ({i: v for i, v in enumerate(row) if v is not None} for row in sheet.values)
             rows = {line: row for line, row in enumerate(filled) if row}
             if any(is_number(str(v).strip()) for row in rows.values() for v in row.values()):
@@ -168,7 +168,7 @@ def _from_arff(file: TextIO) -> Sheet:
     dates: set[str] = set()
 
     def tidied() -> Iterator[str]:
-        """Weka also takes tabs or spaces between values, a last comma, and a comment."""
+        """Remove what Weka takes and liac-arff does not: tabs, a last comma, and comments."""
         nonlocal number, line
         for line in lines_of(file):
             number += 1

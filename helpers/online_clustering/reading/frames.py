@@ -1,7 +1,5 @@
 """Arrays and data frames as sheets of columns."""
 
-from typing import Any
-
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
@@ -32,7 +30,7 @@ def from_memory(source: object, options: Options) -> Sheet:
     return _from_pandas(pd.DataFrame(columns), options)
 
 
-def _from_array(source: Any, options: Options) -> Sheet:
+def _from_array(source: object, options: Options) -> Sheet:
     array = as_array(source)
     check_shape(*array.shape)
     fields = [(name, array[name].squeeze(1)) for name in array.dtype.names or ()]

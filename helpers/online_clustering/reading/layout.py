@@ -47,7 +47,7 @@ class Row(NamedTuple):
         return sum(map(is_word, self.cells))
 
     def can_name(self, row: "Row") -> bool:
-        """A padded title fills the first cell only."""
+        """Whether this row is wide enough to name `row`. A title fills only its first cell."""
         return min(2, row.width) <= self.width <= len(row.cells) and row.width <= len(self.cells)
 
 
@@ -113,7 +113,7 @@ def _typical(rows: list[Row]) -> list[Row]:
 
 
 def _likeliest_separator(lines: list[str]) -> str:
-    """The one that lays bare the most numbers. They count double under a row of words."""
+    """The separator that gives the most numbers. They count double under a row of words."""
     if any(map(_LIBSVM.match, lines)) and not any(line[:1].isalpha() for line in lines):
         cure = "pass sklearn.datasets.load_svmlight_file(path)[0], or save that as a sparse .npz"
         raise InputError(f"the file looks like LIBSVM: {cure}.\nIf it is not, use {SEPARATOR}")
@@ -153,7 +153,7 @@ def _is_cut(lines: list[str], data: list[Row], separator: str, options: Options)
     is_cut = bool(cut) and all(map(fits, whole.values()))
     if options.decimal or not is_cut:
         return is_cut
-    # Decimals come either in one length or without trailing zeros: 3,10 beside 5,7 is a pair.
+    # Decimals all have one length, or no trailing zeros. So 3,10 beside 5,7 is two numbers.
     tails = [row.cells[-1] for row in cut]
     pairs = len(set(map(len, tails))) > 1 and any(re.fullmatch(r"[1-9]\d*0", t) for t in tails)
     if data[0].line == 1 and (pairs or separator == " "):
@@ -174,7 +174,7 @@ def _commented_header(lines: list[str], line: int, separator: str, width: int) -
 
 
 def _with_row_names(lines: list[str], header: Row, data: list[Row], width: int) -> Row:
-    """R gives row names no heading. It quotes them, or counts from 1, or indents the header."""
+    """Add the heading that R omits for row names, which it quotes, numbers or indents past."""
     counts = len(data) > 2 and all(row.cells[0] == str(i) for i, row in enumerate(data, 1))
     is_marked = lines[header.line - 1].startswith(" ") or lines[data[0].line - 1].startswith('"')
     if header.width == width - 1 and (counts or is_marked):
@@ -184,7 +184,7 @@ def _with_row_names(lines: list[str], header: Row, data: list[Row], width: int) 
 
 
 def _is_from_pandas(data: list[Row]) -> bool:
-    """pandas names columns 0, 1, 2, leaves the index unnamed, and writes no float as digits."""
+    """Whether the first row is pandas' header 0, 1, 2: above floats, or beside its index."""
     top, *rest = data
     counts = [top.cells[i] for i in top.numeric] == [str(i) for i in range(len(top.numeric))]
     below = [row.cells[i] for row in rest for i in row.numeric if i in top.numeric]
@@ -203,6 +203,6 @@ def _with_decimal_mark(options: Options, data: list[Row], separator: str) -> Opt
         return options._replace(decimal=".")
     if not points and any(cell.count(".") in (1, 2) for cell in commas):
         return options._replace(decimal=",", comma=True)
-    # Between semicolons, the point in 1.234 may part thousands. Assuming a comma has it refused.
+    # Between semicolons, 1.234 may mean 1234. Assuming a decimal comma gets that cell refused.
     is_unclear = separator == ";" and not points and any("." in cell for cell in cells)
     return options._replace(comma=len(commas) > len(points) or is_unclear)

@@ -1,4 +1,4 @@
-"""MNIST's four files: found, fetched if need be, and checked."""
+"""Finds MNIST's four files, downloads them if need be, and checks them."""
 
 import gzip
 import hashlib
@@ -38,7 +38,7 @@ def _verified(path: Path, name: str) -> bytes:
 def _download(name: str) -> bytes:
     import pooch
 
-    packed = f"{name}.gz"  # it gets no hash, which would tie us to one mirror's compression
+    packed = f"{name}.gz"  # pooch gets no hash, which would fit only one mirror's compression
     store = pooch.Pooch(user_cache() / "mnist", MIRROR, {packed: None}, retry_if_failed=RETRIES)
     try:
         path = store.fetch(packed, downloader=pooch.HTTPDownloader(timeout=30))

@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy.sparse import issparse
 
 from ..checks import Floats, InputError, Ints, as_points, one_of
@@ -20,7 +21,7 @@ from .text import DROP
 
 Columns = dict[str, Column]
 COLUMNS = "--columns (columns=...)"
-SWAMPS = 10  # ten times the range is a hundred times the squared distance
+WIDER = 10  # a column with ten times the others' range has a hundred times their squared distances
 _SCALES = {"standard": "mean 0 and variance 1", "range": "the range 0 to 1"}
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -34,13 +35,13 @@ class Table:
     points
         A row for each point.
     columns
-        Their names.
+        The names of the points' columns.
     left_out
         The reason for each column or line that is not used.
     warnings
         What may have been misread.
     name
-        The file's, or "data".
+        The file's name, or "data".
     scale
         How the columns were scaled, as in `read`.
     rows
@@ -59,7 +60,7 @@ class Table:
     rows: Ints
     classes: list[str] | None = None
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Floats:
         return np.array(self.points, dtype) if copy else np.asarray(self.points, dtype)
 
     def __str__(self) -> str:
@@ -102,13 +103,14 @@ def read(
     drop_incomplete
         Skip a row with a missing or bad cell, which is otherwise refused.
     separator
-        Between the cells of a text file. None detects it, as it does the next three.
+        The character between the cells of a text file. By default it is detected, as are the
+        next three.
     decimal
-        "." or ",".
+        The decimal mark: "." or ",".
     header
         Whether the first line names the columns.
     encoding
-        Such as "utf-8" or "cp1252".
+        The text's encoding, such as "utf-8" or "cp1252".
     classes
         The name or position of a column of known classes. It goes into `Table.classes`, and is
         left out of the points unless `columns` names it.
@@ -130,7 +132,7 @@ def read(
     if not isinstance(header, bool | None):  # in pandas, header=0 means that there is one
         raise InputError(f"header must be True, False or None, not {header!r}")
     try:
-        "".encode(encoding or "ascii")  # refuses codecs that are not for text, too
+        "".encode(encoding or "ascii")  # this also refuses codecs that are not for text
     except (LookupError, TypeError):
         raise InputError(f"unknown --encoding (encoding=) {encoding!r}: try cp1252") from None
 
@@ -161,7 +163,7 @@ def read(
     return Table(points, tuple(used), left_out, warnings, name, scale, kept, known)
 
 
-def as_table(data: Any) -> Table:
+def as_table(data: object) -> Table:
     """Like `read`, but a plain array is meant as it stands: no column is dropped or copied."""
     is_plain = isinstance(data, list | tuple | np.ndarray) or issparse(data)
     if not is_plain or (isinstance(data, np.ndarray) and data.dtype.names):
@@ -182,7 +184,7 @@ def kmeans_warnings(table: Table) -> list[str]:
     reach = f"spans {spans[widest]:.3g} and no other column more than {others:.3g}"
     cure = "consider --scale standard, or oc.read(data, scale='standard')"
     note = f"{table.columns[widest]!r} {reach}, so it decides what k-means finds: {cure}"
-    return [note] if 0 < SWAMPS * others < spans[widest] else []
+    return [note] if 0 < WIDER * others < spans[widest] else []
 
 
 def _by_unique_name(sheet: Sheet) -> Columns:
@@ -195,9 +197,9 @@ def _by_unique_name(sheet: Sheet) -> Columns:
     return named
 
 
-def _chosen(wanted: Any, names: list[str]) -> list[str]:
+def _chosen(wanted: str | Sequence[str | int], names: list[str]) -> list[str]:
     wanted = wanted.split(",") if isinstance(wanted, str) and wanted not in names else wanted
-    keys = [wanted] if np.isscalar(wanted) else wanted
+    keys = wanted if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
     chosen = [name for key in keys for name in _look_up(key, names)]
     if not chosen or len(set(chosen)) < len(chosen):
         raise InputError(f"{COLUMNS} must name at least one column, and each only once")
@@ -205,7 +207,7 @@ def _chosen(wanted: Any, names: list[str]) -> list[str]:
 
 
 def _unfolded(name: str, column: Column) -> Columns:
-    """A column of vectors as a column for each coordinate. A short vector leaves gaps."""
+    """Split a column of vectors into one for each coordinate. A short vector leaves gaps."""
     if column.kind != VECTORS:
         return {name: column}
     vectors = [vector_in(cell) for cell in column.cells]
@@ -235,7 +237,7 @@ def _doubts(names: list[str], used: list[str], doubtful: list[str]) -> list[str]
     note = f"used, but perhaps an index, a time, a label, a heading or a summary: {_some(doubtful)}"
     if not (kept := set(used) - set(doubtful)) or len(kept) == len(used):
         return [note] if doubtful else []
-    # Always as ranges, since a lone 3 would be taken for a name if a column is called 3.
+    # The advice gives ranges, since a lone 3 would be taken for a name if a column is called 3.
     edges = np.flatnonzero(np.diff([0, *(name in kept for name in names), 0]))
     rest = ",".join(f"{start + 1}-{end}" for start, end in edges.reshape(-1, 2))
     return [f"{note}; to do without, use --columns {rest} (columns={rest!r})"]
@@ -244,7 +246,7 @@ def _doubts(names: list[str], used: list[str], doubtful: list[str]) -> list[str]
 def _complete_rows(sheet: Sheet, used: Columns, rows: Ints, drop: bool) -> tuple[Floats, Ints]:
     for name, column in used.items():
         for row, cell in column.texts.items():
-            if is_number(cell) and row in rows:  # never dropped, or all the large values would go
+            if is_number(cell) and row in rows:  # dropping these would lose all the large values
                 where = f"{sheet.place(row)}, column {name!r}"
                 cure = f"Write all numbers one way, and use {DECIMAL}"
                 raise InputError(f"{where}: the separators in {cell!r} are unclear.\n{cure}")

@@ -14,9 +14,9 @@ from ..checks import InputError
 from .cells import Column, Options, Sheet, check_shape
 from .layout import COMMENT, NO_HEADER, NOT_A_TABLE, SEPARATOR, Layout, Row, find_layout, split
 
-SAMPLE = 32_000  # characters from which the encoding and the layout are judged
-BLOCK = 200  # rows converted at a time: few enough to be freed before the garbage collector runs
-LONGEST_LINE = 10_000_000  # characters: a small compressed file can hold a line of any length
+SAMPLE = 32_000  # the encoding and the layout are detected from this many characters
+BLOCK = 200  # rows are converted in small blocks, to be freed before the garbage collector runs
+LONGEST_LINE = 10_000_000  # in characters; a small compressed file can hold a line of any length
 DROP = "--drop-incomplete (drop_incomplete=True)"
 
 
@@ -47,7 +47,7 @@ def _packed(cells: tuple[str, ...], options: Options) -> np.ndarray:
     with suppress(ValueError):
         if len(plain := options.plain("\0".join(cells)).split("\0")) == len(cells):
             return np.fromiter(map(float, plain), np.float64, len(cells))
-    return np.array([sys.intern(cell) for cell in cells], object)  # a label is held once
+    return np.array([sys.intern(cell) for cell in cells], object)  # equal texts share memory
 
 
 def from_text(file: TextIO, options: Options) -> Sheet:
@@ -85,7 +85,7 @@ def _sample(file: TextIO) -> list[str]:
 
 
 def _data_lines(file: TextIO, layout: Layout, header: int, skipped: dict) -> Iterator[str]:
-    """Every line, so that numbering holds, but emptied unless it is data."""
+    """Yield the lines of data, and an empty one for any other, so that line numbers hold."""
     for number, line in enumerate(lines_of(file), 1):
         is_data = number >= layout.start and not COMMENT.match(line)
         yield line.rstrip(" \n") + "\n" if is_data else "\n"

@@ -11,7 +11,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,8 +22,8 @@ from .records import Run, Settings
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 EARLIER = "earlier"
-# Saves to one folder take turns, and the next finishes or discards what a killed one left.
-# A save holds LOCK, writes into STAGE, renames that PENDING once whole, and moves the files out.
+# A save takes the LOCK, writes its files into STAGE, renames STAGE to PENDING, and moves the files
+# into place. If it is killed, the next save discards a STAGE and finishes a PENDING.
 LOCK = ".save.lock"
 STAGE = ".result.partial"
 PENDING = ".result.pending"
@@ -43,7 +42,7 @@ def tidy(runs: list[Run]) -> pd.DataFrame:
 
 
 def as_csv(table: pd.DataFrame, *, index: bool = True) -> bytes:
-    """A spreadsheet would run a name that starts like a formula. The manifest has the true one."""
+    """The table as CSV. Text that a spreadsheet would run as a formula gets a leading quote."""
 
     def safe(cell: object) -> object:
         is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
@@ -63,16 +62,13 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _seal(manifest: Mapping[str, Any]) -> str:
+def _checksum(manifest: Mapping[str, object]) -> str:
     rest = {key: value for key, value in manifest.items() if key != "checksum"}
     return _digest(json.dumps(rest, sort_keys=True).encode())
 
 
 def save(
-    folder: Path,
-    settings: Settings,
-    runs: list[Run],
-    extras: Mapping[str, bytes] | None = None,
+    folder: Path, settings: Settings, runs: list[Run], extras: Mapping[str, bytes] | None = None
 ) -> Path:
     frame = tidy(runs)
     files = {name: as_csv(frame[columns], index=False) for name, columns in TABLES.items()}
@@ -84,7 +80,7 @@ def save(
         "runs": [{key: getattr(run, key) for key in facts} | {"rows": len(run.t)} for run in runs],
         "files": {name: _digest(content) for name, content in files.items()},
     }
-    text = json.dumps(manifest | {"checksum": _seal(manifest)}, indent=1) + "\n"
+    text = json.dumps(manifest | {"checksum": _checksum(manifest)}, indent=1) + "\n"
     files[MANIFEST] = text.encode()
     _write(folder, files)
     return folder
@@ -92,7 +88,7 @@ def save(
 
 @contextmanager
 def taking_turns(folder: Path) -> Iterator[None]:
-    """Makes `folder`, and keeps other saves out of it. A soft lock needs no `flock`."""
+    """Make `folder`, and keep other saves out. The lock is a file, as some disks lack `flock`."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         # filelock breaks a dead process's lock, unless that was killed before it could sign it.
@@ -114,11 +110,11 @@ def taking_turns(folder: Path) -> Iterator[None]:
 
 
 def check_target(folder: Path, names: list[str]) -> list[str]:
-    """The files of the result in `folder`, if any. Refuses if a user's file is in the way."""
+    """List the files of any result in `folder`. Refuse if one of `names` is the user's file."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.exists(path))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise InputError(f"cannot save into {folder}: {nearest} is not a writable folder")
-    # Looking in this order, a save that runs meanwhile cannot make its files pass for the user's.
+    # The order of these three looks matters, or a concurrent save's files would seem the user's.
     present = [name for name in names if (folder / name).exists()]
     moved = [name for name in _listed(folder / PENDING) if not (folder / PENDING / name).exists()]
     listed = _listed(folder)
@@ -139,11 +135,11 @@ def _listed(folder: Path) -> list[str]:
 
 
 def _write(folder: Path, files: Mapping[str, bytes]) -> None:
-    """At every instant, any earlier result is whole: in the folder, or copied under `earlier`."""
-    check_target(folder, list(files))  # before the lock, so that a refusal leaves no trace
+    """Write the `files`. An earlier result is always whole, in the folder or under `earlier`."""
+    check_target(folder, list(files))  # a refusal before the lock leaves no trace
     with taking_turns(folder):
-        _land(folder)  # what a killed save had written whole
-        shutil.rmtree(stage := folder / STAGE, ignore_errors=True)  # and what it had not
+        _finish_pending(folder)  # finish a killed save that had written all its files
+        shutil.rmtree(stage := folder / STAGE, ignore_errors=True)  # discard one that had not
         earlier = check_target(folder, list(files))
         if files == {name: (folder / name).read_bytes() for name in earlier}:
             return
@@ -157,11 +153,11 @@ def _write(folder: Path, files: Mapping[str, bytes]) -> None:
             stage.rename(folder / PENDING)
         finally:
             shutil.rmtree(stage, ignore_errors=True)
-        _land(folder)
+        _finish_pending(folder)
 
 
-def _land(folder: Path) -> None:
-    """Moves a pending result into place. Wherever this is cut short, it can be run again."""
+def _finish_pending(folder: Path) -> None:
+    """Move a pending result into place. Wherever this is cut short, it can be run again."""
     pending = folder / PENDING
     if names := _listed(pending):
         waiting = [name for name in names if name in os.listdir(pending)]
@@ -172,7 +168,7 @@ def _land(folder: Path) -> None:
             (pending / EARLIER).rename(next(place for place in places if not place.exists()))
         for name in set(earlier) - set(names):
             (folder / name).unlink()  # the old result's figure would pass for the new one's
-        for name in waiting:  # the manifest is the last
+        for name in waiting:  # the manifest comes last
             os.replace(pending / name, folder / name)
     shutil.rmtree(pending, ignore_errors=True)
 
@@ -190,9 +186,9 @@ def load(folder: Path) -> tuple[Settings, list[Run]]:
             f"{folder} has format version {manifest['format_version']}, newer than this release's "
             f"{FORMAT_VERSION}: upgrade online-clustering"
         )
-    if manifest.get("checksum") != _seal(manifest):
+    if manifest.get("checksum") != _checksum(manifest):
         raise InputError(f"{folder / MANIFEST} is damaged or was edited: its checksum is wrong")
-    regret, own = (_read_table(folder, name, manifest) for name in TABLES)
+    regret, own = (_read_table(folder, name, manifest["files"][name]) for name in TABLES)
     losses = regret.cumulative_loss, regret.best_loss, own.own_loss
     columns = [regret.t.to_numpy(np.int64), *(loss.to_numpy(np.float64) for loss in losses)]
     ends = np.cumsum([run["rows"] for run in manifest["runs"]])[:-1]
@@ -205,20 +201,20 @@ def load(folder: Path) -> tuple[Settings, list[Run]]:
 
 
 def _migrated(settings: Settings) -> Settings:
-    """Learners as they are described today, so that `merge` knows those of earlier releases."""
+    """Describe the learners as this release does, so that `merge` recognises them."""
     for name, old in settings["learners"].items():
         new = re.sub(r", \w+=None", "", old).replace("GridMWUA()", "GridMWUA(rate='fixed')")
         settings["learners"][name] = new
     return settings
 
 
-def _read_table(folder: Path, name: str, manifest: Mapping[str, Any]) -> pd.DataFrame:
-    # While a save is half-way, or if it was killed there, this manifest's tables are the copies.
+def _read_table(folder: Path, name: str, digest: str) -> pd.DataFrame:
+    # In the middle of a save, or after a kill, the old manifest's tables are under `earlier`.
     for path in chain([folder / name], folder.glob(f"{EARLIER}/*/{name}")):
         content = path.read_bytes() if path.is_file() else b""
         # git and editors on Windows change line ends, and nothing else.
         for text in content, content.replace(b"\r\n", b"\n"):
-            if _digest(text) == manifest["files"][name]:
-                # As text, since some versions of pandas parse a float's last digit wrongly.
+            if _digest(text) == digest:
+                # Cells are read as text, since pandas may parse a float's last digit wrongly.
                 return pd.read_csv(io.BytesIO(text), dtype=object, lineterminator="\n")
     raise InputError(f"{folder / name} is missing, damaged or edited: its checksum is wrong")

@@ -10,8 +10,6 @@ ln Q(X) - ln Q(X and x) for a new point x, so all its losses add up to -ln Q. It
 >>> joint = np.exp([log_evidence(prior, np.vstack([X, x])) for x in line])
 >>> print(round(np.trapezoid(joint, line) / np.exp(log_evidence(prior, X)), 4))
 1.0
-
-`BayesAverage` is the fast form, and its tests hold it to this file.
 """
 
 from functools import cache

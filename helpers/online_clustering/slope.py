@@ -90,7 +90,7 @@ def predicted_slope(data: Any, loss: Loss) -> float:
             raise InputError(TIED)
         if isinstance(best, _Lloyd) and _is_rounded(best):
             raise InputError(ROUNDED)
-    # The weights of `_Mixture` are free of their sum, which adds exactly 1 to the trace.
+    # `_EM` treats all k weights as free, though they add up to 1. That adds exactly 1 to the trace.
     return max(trace - 1, 0.0) / 2 if isinstance(loss, MixtureLoss) else trace / 2 * scale**2
 
 

@@ -1,39 +1,61 @@
-"""bayes-average against hedged-leaders, and hedged-leaders where the points move."""
+"""bayes-average against its targets, and hedged-leaders where the points move."""
 
-import math
-from typing import Any
+from pathlib import Path
 
 import hedging
 import numpy as np
+import pandas as pd
 from measure import MORE_EFFORT, Rows, seconds, warm_up
 
 import online_clustering as oc
 
 SEEDS = 5
-OURS, THEIRS = PAIR = ["bayes-average", "hedged-leaders"]
-ATTACKS = {"three-point": 1e-4, "grid-5x5": 1e-3, "circle": 1e-3}  # with their floors
+OURS, THEIRS = "bayes-average", "hedged-leaders"
+SIX_COLUMNS = "20 points in 6 columns"
+ATTACKS = ["three-point", "grid-5x5", "circle", "grid-21x21", SIX_COLUMNS]
 STREAMS = ["WellSepGMM3", "tied-square", "spiral", "drift", "digits"]
+# The mean regret in the same games of release 81557a6, whose bayes-average was a sampler.
+SAMPLER = Path(__file__).with_name("sampler.csv")
+
+
+def compare(learners: object, name: str) -> oc.Result:
+    """One game of the table. Each adversary is aimed at each learner."""
+    if name == SIX_COLUMNS:
+        source, k = oc.adversaries.worst_of(np.random.default_rng(0).random((20, 6))), 3
+    else:
+        source = oc.named(name)
+        k = source.k
+    floor = None if name in STREAMS else 1e-4 if name == "three-point" else 1e-3
+    return oc.compare(
+        learners,
+        source,
+        oc.MixtureLoss(k, "diagonal", floor),
+        horizon=source.max_horizon or 8_000,
+        seeds=SEEDS,
+        effort=1 if name in STREAMS else MORE_EFFORT,  # under attack, many fits are nearly tied
+    )
+
+
+def target(name: str, row: dict[str, float]) -> float:
+    """The regret that bayes-average should stay below."""
+    if name == SIX_COLUMNS:
+        return row[THEIRS]
+    return row["the sampler"] + (max(10, 0.05 * row["the sampler"]) if name in STREAMS else 0)
 
 
 def regrets() -> Rows:
-    rows = {}
+    learners = {
+        OURS: oc.BayesAverage(),
+        "its grid alone": oc.BayesAverage(half="grid"),
+        "its leaders alone": oc.BayesAverage(half="leaders"),
+        THEIRS: oc.HedgedLeaders(),
+    }
+    rows, sampler = {}, pd.read_csv(SAMPLER, index_col="game").regret
     for name in [*ATTACKS, *STREAMS]:
-        source = oc.named(name)
-        loss = oc.MixtureLoss(source.k, "diagonal", ATTACKS.get(name))
-        game: dict[str, Any] = {"horizon": source.max_horizon or 8_000, "seeds": SEEDS}
-        if name in ATTACKS:
-            game |= {"rounds": [2_000], "effort": MORE_EFFORT}
-        result = oc.compare(PAIR, name, loss, **game)
-        (t, ours), (_, theirs) = map(result.curves, PAIR)
-        row = {OURS: ours[:, -1].mean(), THEIRS: theirs[:, -1].mean()}
-        rows[name] = row | {"ratio": row[OURS] / row[THEIRS]}
-        (last,) = oc.record(OURS, name, loss, horizon=t[-1], rounds=[t[-1]]).models
-        assert isinstance(last, oc.Mixture)
-        rows[name]["sampler's weight"] = last.weights[: oc.BayesAverage.size * loss.k].sum()
-        if name in ATTACKS:
-            parameters = loss.k * (2 * len(source.box.sides) + 1) - 1
-            rows[name]["most added after round 2,000"] = (ours[:, -1:] - ours[:, t == 2_000]).max()
-            rows[name]["m ln 4"] = parameters * math.log(4)
+        result = compare(learners, name)
+        row = {learner: result.curves(learner)[1][:, -1].mean() for learner in learners}
+        row["the sampler"] = sampler[name]
+        rows[name] = row | {"target": target(name, row)}
     return rows
 
 

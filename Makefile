@@ -101,7 +101,7 @@ PARAMETERS.tournament := $(TEN_SEEDS) -p horizon 10000 -p mnist_seeds 10 -p stre
 PARAMETERS.long_run := $(TEN_SEEDS) -p horizon 1000000 -p mnist mnist-70k -p mnist_horizon 70000 -p mnist_seeds 10
 PARAMETERS.bounded_memory := -p horizon 10000 -p seeds 10 -p images mnist -p image_horizon 10000 -p image_seeds 5
 PARAMETERS.three_regimes := -p seeds 100 -p line_horizon 3000 -p slow_cases true -p show_saved false
-PARAMETERS.averaging := $(TEN_SEEDS) -p horizon 8000 -p all_games true -p effort 10
+PARAMETERS.averaging := $(TEN_SEEDS) -p horizon 8000 -p all_games true -p effort 10 -p exact_horizon 250
 # Their runs are Figure 1's, or are bulky, or do not exist.
 TABLE_ONLY := fig2 fig7 fig8 fig9 growth
 PICTURED := $(FIGURES) averaging bounded_memory disagreement long_run three_regimes tournament

@@ -471,7 +471,7 @@ def sorted_times() -> None:
     games = (saved("tournament")[f"{loss}, mnist (sorted)"] for loss in ("k-means", "mixture"))
     kmeans, mixture = map(slower, games)
     print(
-        "\nData that drifts looks like an attack to it, so its list grows. On sorted MNIST it "
+        "\nDrifting data makes the pool of `hedged-leaders` grow. On sorted MNIST it "
         f"takes {kmeans:.1f} times FTL's time for k-means, and {mixture:.1f} for mixtures.\n"
     )
 

@@ -1,14 +1,15 @@
-"""The slope of FTL's regret against ln t, predicted as tr(H^-1 S) / 2: paper/proofs.md, section 9.
+"""The slope of FTL's regret against ln t, predicted as tr(H^-1 S) / 2.
 
-Each cluster's parameters are scaled so that H would be the identity if no point could change its
-cluster. Then H = I - B, where B has a term for each pair of clusters that trade points.
+H is the Hessian of the expected loss at the best model, and S the covariance of a point's gradient.
+Section 9 of paper/proofs.md has their formulas, and Theorem 19 proves the slope. Each cluster's
+parameters are scaled so that H would be the identity if no point could change its cluster. Then
+H = I - B, where B has a term for each pair of clusters that trade points.
 """
 
 import math
 import warnings
 from dataclasses import replace
 from itertools import combinations, combinations_with_replacement
-from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -17,7 +18,7 @@ from .checks import Floats, InputError, Ints
 from .game import DEFAULT_HORIZON, Loss
 from .models import Centres, Clustering, Mixture
 from .objectives import MixtureLoss
-from .regret.inputs import set_up
+from .regret.inputs import DataLike, set_up
 from .regret.record import best_fit
 from .seeds import same_arithmetic
 from .streams import Rows
@@ -26,13 +27,13 @@ MAX_K = 100
 MAX_PARAMETERS = 8_000  # H and its copies then take 2 GB
 MAX_POINTS = 400_000  # enough for about 1% in the plane
 MAX_VALUES = 20_000_000  # points x parameters of one cluster
-PER_CLUSTER = 20  # points, at the least
-RIVALS = 10
+PER_CLUSTER = 20  # the fewest points that a cluster needs
+RIVALS = 10  # searches for another optimum that is about as good
 STEPS = 100  # of Lloyd's algorithm or EM
 FLAT = 0.05  # H is nearly singular if it has an eigenvalue below this
 ALIKE = 0.9  # the cosine between memberships above which two fits share a cluster
-COARSE = 10  # a full slab with fewer distinct values than this shows no density
-NEGLIGIBLE = 1e-9  # of one point
+COARSE = 10  # with fewer distinct values near a boundary, the points have no density there
+NEGLIGIBLE = 1e-9  # a membership below this share of one point is ignored
 
 ORDERED = "the points do not look like independent draws, so they have no slope: shuffle the rows"
 SINGULAR = (
@@ -49,10 +50,10 @@ ROUNDED = (
 )
 
 
-def predicted_slope(data: Any, loss: Loss) -> float:
-    """b in a + b ln t: how FTL's regret should grow on independent draws, with nothing fitted.
+def predicted_slope(data: DataLike, loss: Loss) -> float:
+    """Predict b, where FTL's regret on independent draws grows like a + b ln t.
 
-    It comes from a second-order expansion about the best model, and is in the loss's own units.
+    It plays no game, but uses the curvature of the loss at the best fit. b is in the loss's units.
     It refuses ordered points, and a best model with a nearly singular Hessian or with a rival of
     about equal loss. A rival that moves only a small part of a cluster goes unseen. It is an
     estimate: from 200 points it can be a quarter off.
@@ -84,7 +85,7 @@ def predicted_slope(data: Any, loss: Loss) -> float:
     with same_arithmetic():
         few = X[:DEFAULT_HORIZON]
         best = _descend(few, _leader(few, loss), loss)
-        # First, since descents stall all along a flat valley, and would pass for rivals.
+        # Test H first: in a flat valley descents stall anywhere, and would pass for other optima.
         trace = _trace(_descend(X, best.model, loss))
         if any(_contends(_rival(few, loss, rng), best) for _ in range(RIVALS)):
             raise InputError(TIED)
@@ -94,7 +95,7 @@ def predicted_slope(data: Any, loss: Loss) -> float:
     return max(trace - 1, 0.0) / 2 if isinstance(loss, MixtureLoss) else trace / 2 * scale**2
 
 
-def _sample(data: Any, loss: Loss, rng: np.random.Generator) -> tuple[Floats, Loss]:
+def _sample(data: DataLike, loss: Loss, rng: np.random.Generator) -> tuple[Floats, Loss]:
     """The points to work on, shuffled, and the loss with its variance floor filled in."""
     source, game, _ = set_up(data, loss, None, None)
     if source.is_adaptive:
@@ -130,7 +131,7 @@ def _is_ordered(X: Floats) -> bool:
 
 
 class _Lloyd:
-    """The centres of the clusters in `memberships`, (n, k), and how the points then take to them.
+    """The centres of the clusters in `memberships`, (n, k), and the points' new nearest centres.
 
     `_EM` has the same attributes and methods.
     """
@@ -173,7 +174,7 @@ class _EM:
         self.memberships = self.model.responsibilities(X)
 
     def gradients(self, j: int, rows: Ints) -> Floats:
-        """In the log weight, the mean and the covariance. A variance at the floor has none."""
+        """The scaled gradients in cluster j's log weight, mean and variances above the floor."""
         Y = self.X[rows] - self.model.means[j]
         spread = self.moments[j]
         d = Y.shape[1]
@@ -189,7 +190,7 @@ class _EM:
             stretches = stretches.sum(axis=1, keepdims=True) / math.sqrt(d)
         columns = [np.ones((len(Z), 1)), Z, stretches]
         if self.loss.covariance == "full":
-            # Turning axes a and b: wholly free above the floor, and idle if both are on it.
+            # Axes a and b turn freely above the floor. If both are on it, turning changes nothing.
             a, b = np.triu_indices(d, 1)
             freedom = (spread[a] > self.loss.floor).astype(float)
             gap = spread[b] - spread[a]
@@ -202,7 +203,7 @@ class _EM:
 
 
 def _leader(X: Floats, loss: Loss, effort: float = 1) -> Clustering:
-    # The user has heard any doubts once, and about the table as it was given.
+    # Any warning about the data has been given already, for the table as the user passed it.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         return best_fit(Rows("sample", X), loss, effort=effort)
 
@@ -247,7 +248,7 @@ def _is_rounded(fit: _Lloyd) -> bool:
     """Whether a slab at some boundary holds many points, but few distinct ones."""
     for i, j in combinations(range(len(fit.weights)), 2):
         margins = abs(fit.distances[i] - fit.distances[j])[np.isin(fit.labels, [i, j])]
-        slab = margins[margins < margins.std() / 4]  # fixed, or more points would hide the fault
+        slab = margins[margins < margins.std() / 4]  # a slab that shrank could end up empty
         if len(slab) >= PER_CLUSTER and len(np.unique(slab)) < COARSE:
             return True
     return False

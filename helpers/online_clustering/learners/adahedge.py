@@ -1,4 +1,9 @@
-"""AdaHedge: odds exp(-cost / temperature), at a temperature that the price of hedging sets."""
+"""AdaHedge gives each expert the odds exp(-cost / temperature), and tunes the temperature itself.
+
+The mix loss of a round is the rise in a soft minimum of the experts' costs. The mixability gap is
+how much more than that the learner paid. The temperature is the sum of the gaps over ln N, for N
+experts. So it stays near 0, which is FTL, until following the leader has proved costly.
+"""
 
 import math
 
@@ -11,7 +16,7 @@ from ..numerics.ties import TIE
 
 @kernel
 def warmed(temperature: float, paid: float, mix_loss: float, log_experts: float) -> float:
-    """The temperature after a round. It is the summed mixability gap / ln N."""
+    """Return the temperature after a round, raised by that round's mixability gap over ln N."""
     return temperature + max(paid - mix_loss, 0.0) / log_experts
 
 

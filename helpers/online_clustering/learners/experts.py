@@ -1,15 +1,14 @@
-"""The paper's two multiplicative-weights learners. Both need losses in [0, 1], so k-means only."""
+"""The paper's two multiplicative-weights learners. They play under the k-means loss only."""
 
 import math
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
 from ..checks import Floats, InputError, one_of
 from ..game import Game, Learner, Player
-from ..models import Centres, Lottery
+from ..models import Centres, Lottery, Model
 from ..objectives import KMeansLoss
 from .adahedge import chances_of, hedge
 from .ftl import Follower
@@ -94,7 +93,7 @@ class _Weights(Player):
         self.count = len(experts)
         self.rate = eta / (float(game.box.sides @ game.box.sides) or 1.0)
 
-    def predict(self) -> Lottery:
+    def predict(self) -> Model:
         log_weights = self.log_weights[: self.count]
         weights = np.exp(log_weights - log_weights.max())
         return Lottery(Centres(self.experts[: self.count]), weights / weights.sum())
@@ -131,8 +130,9 @@ class _PastLeaders(_Weights):
         self.history = np.zeros((T, game.d))
         self.t = 0
 
-    def predict(self) -> Any:
-        return super().predict() if self.count else self.follower.predict()  # early, with room
+    def predict(self) -> Model:
+        # With room, the game's opening ends before this learner has its first expert.
+        return super().predict() if self.count else self.follower.predict()
 
     def update(self, x: Floats) -> None:
         if self.count:

@@ -58,7 +58,7 @@ class LineHedge(Learner):
 
 
 class _PathHedger(Player):
-    """Works on the unit interval, so that neither the box's offset nor its scale costs a digit."""
+    """It works on the unit interval, so that the box's offset and scale cost no precision."""
 
     def __init__(self, game: Game, size: int) -> None:
         self.lower = float(game.box.lower[0])

@@ -8,6 +8,7 @@ import pandas as pd
 from measure import MORE_EFFORT, Rows, seconds, warm_up
 
 import online_clustering as oc
+from online_clustering.game import Learner
 
 SEEDS = 5
 OURS, THEIRS = "bayes-average", "hedged-leaders"
@@ -18,7 +19,7 @@ STREAMS = ["WellSepGMM3", "tied-square", "spiral", "drift", "digits"]
 SAMPLER = Path(__file__).with_name("sampler.csv")
 
 
-def compare(learners: object, name: str) -> oc.Result:
+def compare(learners: dict[str, Learner], name: str) -> oc.Result:
     """One game of the table. Each adversary is aimed at each learner."""
     if name == SIX_COLUMNS:
         source, k = oc.adversaries.worst_of(np.random.default_rng(0).random((20, 6))), 3

@@ -19,15 +19,15 @@ from pathlib import Path
 
 BLOCK = re.compile(r'<div class="[^"]*highlight-(python|sh|default)\b.*?<pre>(.*?)</pre>', re.S)
 ENTRY = re.compile(r"<section |<dl class=.py (?:class|function)")
-RIVER = "online-clustering[river]"
+EXTRAS = {"online-clustering[river]": "river", "online-clustering[dask]": "distributed"}
 
 
 def examples(site: Path) -> Iterator[tuple[str, str, str]]:
     """Each example's page, language and code. The notebooks are left to `reproduce`."""
     for page in sorted(site.rglob("*.html")):
         for entry in ENTRY.split(page.read_text("utf-8") * (page.parent.name != "notebooks")):
-            if RIVER in text_of(entry) and not find_spec("river"):
-                continue  # it has told the reader what to install first
+            if any(name in text_of(entry) and not find_spec(EXTRAS[name]) for name in EXTRAS):
+                continue  # its section tells the reader which extra to install first
             for language, block in BLOCK.findall(entry):
                 text = text_of(block)
                 language = "prompt" if text.startswith(">>>") else language

@@ -18,7 +18,8 @@ from ..learners.adapters import ForeignLearner
 from ..learners.room import WithRoom
 from ..models import Box, as_box
 from ..numerics.spectra import UNRESOLVED
-from ..reading import Table, as_table
+from ..objectives import KMeansLoss
+from ..reading import Table, as_table, kmeans_warnings
 from ..results.records import with_room
 from ..streams import ForeignStream, Rows, Shuffled
 
@@ -62,6 +63,8 @@ def set_up(data: DataLike, loss: Loss, horizon: int | None, order: str | None) -
     notes = []
     if isinstance(source, Table):
         notes.append(str(source))
+        if isinstance(loss, KMeansLoss):
+            notes += [warn(note) for note in kmeans_warnings(source)]
         source = Rows(source.name, np.ascontiguousarray(source.points))
     if order is not None:
         source = source.in_order(order)

@@ -76,7 +76,7 @@ def labelled(name, seed, n=3_000):
         return X[order], y[order]
     y = rng.integers(6 if name == "cities" else 3, size=n)
     blobs = rng.normal(np.array([[0, 0], [6, 0], [0, 6]])[y % 3])
-    cities = np.array([[52.52, 13.40], [48.86, 2.35], [41.90, 12.50]])
+    cities = np.array([[52.52, 13.40], [40.71, -74.01], [35.68, 139.69]])
     tastes = np.array([[2, 2, 4, 4, 3, 3], [4, 4, 2, 2, 3, 3], [3, 3, 3, 3, 5, 1]])
     draw = {
         "coin": lambda: np.c_[blobs, rng.integers(2, size=n)],

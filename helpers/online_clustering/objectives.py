@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .checks import MAX_MAGNITUDE, Floats, InputError, adds_to_one, one_of, positive, whole
 from .floors import column_floor, rounded, usable_floors
@@ -134,11 +135,11 @@ class MixtureLoss(Loss):
     def __hash__(self) -> int:
         return hash(repr(self.settings()))
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, object]:
         return {key: value for key, value in super().settings().items() if key != "_robust_sides"}
 
     @property
-    def floor(self) -> Any:
+    def floor(self) -> float | Floats:
         assert self.variance_floor is not None, "a Game sets the floor"
         return self.variance_floor
 
@@ -165,7 +166,7 @@ class MixtureLoss(Loss):
             )
         return loss
 
-    def _default_floor(self, box: Box, source: Source | None) -> Any:
+    def _default_floor(self, box: Box, source: Source | None) -> float | Floats:
         """The floor that a stream's points give. Where none are known, the box's sides give it."""
         measured = BOX_SHARE * box.sides**2 * (rounded(box.lower) < rounded(box.upper))
         stream = None if source is None or source.is_adaptive else source
@@ -180,7 +181,7 @@ class MixtureLoss(Loss):
         """The variance floor of each column."""
         d = len(box.sides)
         if np.shape(self.floor) not in ((), (d,)):
-            raise InputError(f"variance_floor has {len(self.floor)} numbers, for {d} columns")
+            raise InputError(f"variance_floor has {np.size(self.floor)} numbers, for {d} columns")
         return np.full(d, self.floor)
 
     def resolves(self, box: Box) -> bool:
@@ -244,7 +245,7 @@ class MixtureLoss(Loss):
 LOSS_NAMES = ["kmeans", *COVARIANCES]
 
 
-def loss_named(name: str, k: int, variance_floor: Any = None) -> Loss:
+def loss_named(name: str, k: int, variance_floor: ArrayLike | None = None) -> Loss:
     """The loss that the command line and the menus call `name`."""
     if (name := one_of("loss", name.replace("-", ""), LOSS_NAMES)) != "kmeans":
         return MixtureLoss(k, name, variance_floor)

@@ -1,4 +1,4 @@
-"""Online EM for mixtures: the rival that keeps no points."""
+"""An online EM for Gaussian mixtures, which keeps running averages and no points."""
 
 from dataclasses import dataclass
 
@@ -14,13 +14,13 @@ from ..objectives import MixtureLoss
 class StepwiseEM(Learner):
     """Cappé and Moulines' online EM: running averages of the statistics that an M step needs.
 
-    The first k distinct points are the first means, with the variances of FTRL's prior. Point t
-    then takes the share (t + k)^-`decay` of the averages.
+    The first k distinct points are the first means. Each starts with the variances of `FTRL`'s
+    prior. Point t then takes the share (t + k)^-`decay` of the averages.
 
     Parameters
     ----------
     decay
-        Above 0 and at most 1. At 1 all points weigh the same, and a bad start fades very slowly.
+        It lies above 0 and at most at 1. At 1 all points weigh the same, so a bad start lingers.
     step
         If given, the share never falls below it, so that the learner forgets.
 
@@ -45,7 +45,7 @@ class StepwiseEM(Learner):
 
 
 class _Averages(Player):
-    """Holds the averages as weights, means and central moments, which lose no digits."""
+    """The averages, held as weights, means and central moments, since raw moments lose digits."""
 
     def __init__(self, rule: StepwiseEM, loss: MixtureLoss, game: Game) -> None:
         self.rule = rule

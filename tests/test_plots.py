@@ -22,7 +22,7 @@ def test_mnist_is_divided_in_figures_only():
     result = oc.compare("macqueen", "mnist", oc.KMeansLoss(10), horizon=12)
     ax = oc.plot_regret(result)
     assert 784 * ax.lines[0].get_ydata() == pytest.approx(result.to_frame().regret)
-    assert ax.get_ylabel() == "regret / 784 (squared distance per pixel)"
+    assert ax.get_ylabel() == "regret / 784\n(squared distance per pixel)"
     plt.close()
 
 
@@ -34,7 +34,7 @@ def test_a_studys_table_and_figure_each_say_their_unit(other):
         assert "line: the unit is nats." in text
     assert "divide by the 784" in repr(mnist)
     labels = [ax.get_ylabel() for ax in study.plot().axes]
-    assert labels == ["regret / 784 (squared distance per pixel)", "regret (nats)"]
+    assert labels == ["regret / 784\n(squared distance per pixel)", "regret (nats)"]
 
 
 X, LOSS = oc.streams.well_sep_gmm3().sample(120), oc.KMeansLoss(3)

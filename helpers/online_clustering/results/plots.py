@@ -21,7 +21,7 @@ from . import statistics
 from .records import with_room
 from .result import Result
 
-# These are seaborn's colorblind colours. Importing seaborn would slow every command by a second.
+# These are seaborn's colorblind colours. Importing seaborn here would slow every command down.
 _COLOURS = "#0173b2 #de8f05 #029e73 #d55e00 #cc78bc #56b4e9 #ca9161 #949494 #fbafe4 #ece133"
 PALETTE: list[Any] = [to_rgb(colour) for colour in _COLOURS.split()]
 # Seven dashes and ten colours make seventy looks, and the first seven survive a grey printer.
@@ -142,7 +142,7 @@ def plot_regret(
     if len(divisors) == 1 and max(divisors) > 1:
         what, unit = f"{what} / {max(divisors)}", f"{unit} per pixel"
     ax.set(xscale=xscale, yscale=yscale, xlabel="round $t$")
-    gap = " " if len(what) <= len("regret / 784") else "\n"  # a long label would outgrow its axis
+    gap = " " if what == "regret" else "\n"  # a long label would outgrow its axis
     ax.set_ylabel(f"{what}{gap}({unit})", parse_math=maths or against is None)
     if against is not None:
         ax.axhline(0, color="0.3", linewidth=0.6)

@@ -137,7 +137,9 @@ def test_against_and_window(capsys):
 
 
 def test_reproduce_says_that_it_passes_over_a_notebook_of_the_same_name(monkeypatch, capsys):
-    monkeypatch.setattr("online_clustering.app.reproduce._execute", lambda made, *_: (made, 0))
+    monkeypatch.setattr(
+        "online_clustering.app.reproduce._execute", lambda _, made, *rest: (made, 0)
+    )
     assert main(["reproduce", "your_data"]) == 0
     assert "papermill" not in capsys.readouterr().out
     Path("your_data.ipynb").write_text("edited")

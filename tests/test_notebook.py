@@ -112,25 +112,30 @@ def test_your_data_takes_no_other_baseline_than_the_one_asked_for():
 def test_your_data_explains_its_dashes_and_takes_its_own_advice(capsys):
     cells = nbformat.read(ROOT / "notebooks" / "your_data.ipynb", 4).cells
     advice = defaults_of("\n".join(re.findall(r"`(\w+ = .*?)`", cells[-1].source)))
-    names = your_data(**advice)
+    names = your_data(**advice, seeds=3, learners="mine, minibatch", against="macqueen")
     assert set(advice) == {"order", "window"}
     assert "An exponent needs 1,000 rounds" in repr(names["counted"])
-    assert "has no interval" in capsys.readouterr().out
+    assert re.findall(r"(\S+) has no interval", capsys.readouterr().out) == ["mine"]
     prose = "".join(cell.source for cell in cells if cell.cell_type == "markdown")
     assert [column for column in names["paired"] if f"`{column}`" not in prose] == []
 
 
 def test_your_data_scores_clusters_only_where_there_are_classes(tmp_path):
-    regret, agreement = (column for _, column in your_data(seeds=10)["agreement"].items())
+    names = your_data(seeds=10)
+    regret, agreement = (column for _, column in names["agreement"].items())
     iris = load_iris()
     expected = adjusted_rand_score(
         iris.target, KMeans(3, n_init=30, random_state=0).fit_predict(iris.data)
     )
-    assert agreement["the best fit found"] == pytest.approx(expected)
+    assert names["score"](names["best"]) == pytest.approx(expected)
     assert agreement[["ftl", "minibatch"]].tolist() == pytest.approx([expected] * 2, abs=0.03)
     assert 1.5 < regret["minibatch"] / regret["ftl"] < 2.5  # as the notebook says
     pd.DataFrame(iris.data[:40], columns=list("abcd")).to_csv(tmp_path / "my.csv")
     assert "agreement" not in your_data(data=str(tmp_path / "my.csv"), learners="ftl")
+    (tmp_path / "my.csv").write_text("x;kind\n0,5;a\n;b\n9,5;b\n1,5;a\n8,5;b\n")
+    options = {"classes": "kind", "drop_incomplete": True, "k": 2, "learners": "ftl"}
+    scores = your_data(data=str(tmp_path / "my.csv"), **options)["agreement"]
+    assert scores.loc["ftl", "adjusted Rand index"] == 1
 
 
 def test_drift_shows_a_learner_that_beats_the_comparator():

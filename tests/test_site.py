@@ -113,7 +113,7 @@ def test_no_words_of_a_docstring_are_taken_for_a_type_or_a_parameter(page):
     page.goto((SITE / DOCSTRINGS).as_uri())
     names = page.locator(".field-list :is(dt, li > p) > strong:first-child").all_text_contents()
     assert "half_life" in names
-    assert [name for name in names if not name.lstrip("*").isidentifier()] == []
+    assert [name for name in names if not re.fullmatch(r"\**\w+(, \w+)*", name)] == []
     assert page.locator(".py.property .field-list").all_text_contents() == []
 
 

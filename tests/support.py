@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 import online_clustering as oc
 from online_clustering.results.records import Run
 from online_clustering.results.rounds import log_rounds
+from online_clustering.search import pool
 from online_clustering.search.tracker import Tracker
 
 BROWSER = (
@@ -61,15 +62,17 @@ def clip(covariances, floor):
     return vectors * np.maximum(values, floor)[..., None, :] @ vectors.mT
 
 
-def absorbed(family, atoms, pool, X):
+def absorbed(family, points, pool, X):
     """Each round's costs and losses, while the pool takes in X with no other work between."""
     tracker = Tracker(family, np.zeros(X.shape[1]), np.random.default_rng(0))
-    tracker.atoms, tracker.pool = atoms, pool
-    tracker.restart()
-    for name in "stop_round", "stop_size", "room":
-        tracker.ledger[name] = np.inf
-    assert len(atoms.store.counts) > atoms.n + len(X) <= pool.labels.shape[1]
-    return tracker.step(X, np.ones(len(X)))
+    tracker.points, tracker.pool = points, pool
+    tracker.renew_reference()
+    tracker.gather_state()
+    tracker.schedule.stop_round = tracker.schedule.stop_size = np.inf
+    assert len(points.store.weights) > points.n + len(X) <= pool.labels.shape[1]
+    log = np.zeros((3, len(X), len(pool.cost)))
+    assert tracker.step(X, np.ones(len(X)), log) == len(X)
+    return log
 
 
 def ten_starts(X, k):
@@ -82,6 +85,19 @@ def calls_of(monkeypatch, owner, name):
     calls, method = [], getattr(owner, name)
     monkeypatch.setattr(owner, name, lambda *args: (calls.append(args), method(*args))[1])
     return calls
+
+
+def restarts_of(monkeypatch, most=None):
+    """A list that gets the compiled restarts of every refit, which are cut to `most`."""
+    counts, compiled = [], pool.refit
+
+    def counted(key, members, rows, size, descents, restarts, *rest):
+        counts.append(restarts.number)
+        restarts = restarts if most is None else restarts._replace(number=most)
+        return compiled(key, members, rows, size, descents, restarts, *rest)
+
+    monkeypatch.setattr(pool, "refit", counted)
+    return counts
 
 
 def run_cells(notebook, **parameters):

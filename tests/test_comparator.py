@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits, load_iris, make_blobs
 from sklearn.mixture import GaussianMixture
-from support import calls_of, ten_starts
+from support import restarts_of, ten_starts
 
 import online_clustering as oc
 from online_clustering.regret import compare
 from online_clustering.regret.comparator import Hindsight, best_fits
 from online_clustering.results.rounds import log_rounds
-from online_clustering.search.pool import Search
 
 RUGGED = {
     "uniform": (np.random.default_rng(0).random((200, 2)), 15),
@@ -96,9 +95,9 @@ def test_extra_rounds_get_good_fits_and_change_no_other(loss):
     assert max(ticks) < 0.03 * 300
 
 
-def test_effort_multiplies_the_challengers(monkeypatch):
-    X, proposals = oc.named("WellSepGMM3").sample(100), calls_of(monkeypatch, Search, "propose")
+def test_effort_multiplies_the_restarts(monkeypatch):
+    X, restarts = oc.named("WellSepGMM3").sample(100), restarts_of(monkeypatch)
     oc.best_fit(X, oc.KMeansLoss(4))
-    usual = len(proposals)
+    usual = sum(restarts)
     oc.best_fit(X, oc.KMeansLoss(4), effort=3)
-    assert len(proposals) - usual == 3 * usual > 0
+    assert sum(restarts) - usual == 3 * usual > 0

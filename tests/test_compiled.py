@@ -1,27 +1,28 @@
 """The compiled steps against plain numpy versions of the same steps."""
 
 import tracemalloc
-from itertools import islice, product
+from itertools import product
 
 import numpy as np
 import pytest
 from scipy.special import logsumexp
-from support import absorbed, plain_e_step
+from support import absorbed, plain_e_step, restarts_of
 
 import online_clustering as oc
 from online_clustering.learners.adahedge import hedge
 from online_clustering.learners.hedged_pool import GrowingTracker
-from online_clustering.search import em, exact, hartigan, starts
-from online_clustering.search.atoms import Atoms
+from online_clustering.numerics.distances import nearest
+from online_clustering.search import em, exact, hartigan, mixture_descent
+from online_clustering.search.points import Points
 from online_clustering.search.pool import Search
 
 
 def started(loss, X, labels, prior_mass=0.0):
     family = loss.family(oc.Box(X.min(0), X.max(0)), prior_mass)
-    atoms = Atoms(X.shape[1])
-    atoms.reserve(2 * len(X))
-    atoms.extend(X)
-    return family, atoms, family.start(atoms, labels)
+    points = Points(X.shape[1])
+    points.reserve(2 * len(X))
+    points.extend(X)
+    return family, points, family.start(points, labels)
 
 
 def partition_cost(X, labels, counts=None):
@@ -44,17 +45,17 @@ def plain_m_step(X, shares, loss, prior_mass, prior_variances):
 def test_hartigan_makes_the_moves_that_recomputed_costs_ask_for(seed):
     rng = np.random.default_rng(seed)
     X, labels = rng.random((40, 3)), np.arange(40) % 4
-    _, atoms, pool = started(oc.KMeansLoss(4), X, labels)
+    _, points, pool = started(oc.KMeansLoss(4), X, labels)
 
     def moved(i, j):
         return partition_cost(X, np.where(np.arange(40) == i, j, labels))
 
-    slack = hartigan.survey(pool, 0, atoms.arrays, atoms.counts)
+    slack = hartigan.find_rivals(pool, 0, X, pool.centres[0], points.weights, points.weights)[0]
     rivals = [min(set(range(4)) - {labels[i]}, key=lambda j: moved(i, j)) for i in range(40)]
     assert pool.rivals[0, :40].tolist() == rivals
     assert slack == pytest.approx([moved(i, rivals[i]) - moved(i, labels[i]) for i in range(40)])
 
-    hartigan.settle(pool, 0, atoms.arrays, atoms.counts, np.arange(40), np.zeros(4))
+    hartigan.transfer(pool, 0, points.arrays, points.weights, np.arange(40), np.zeros(4))
     for _, i in product(range(hartigan.PASSES), range(40)):
         if moved(i, rivals[i]) < moved(i, labels[i]):
             labels[i], rivals[i] = rivals[i], labels[i]
@@ -65,12 +66,12 @@ def test_hartigan_makes_the_moves_that_recomputed_costs_ask_for(seed):
 
 def test_a_new_point_joins_the_cluster_that_charges_least():
     X, labels = np.random.default_rng(0).random((50, 2)), np.arange(30) % 3
-    family, atoms, pool = started(oc.KMeansLoss(3), X[:30], labels)
-    log = absorbed(family, atoms, pool, X[30:])
+    family, points, pool = started(oc.KMeansLoss(3), X[:30], labels)
+    log = absorbed(family, points, pool, X[30:])
     for t in range(30, 50):
         centres = np.array([X[:t][labels == j].mean(0) for j in range(3)])
         expected = partition_cost(X[:t], labels), ((X[t] - centres) ** 2).sum(1).min()
-        assert log[:, t - 30, 0] == pytest.approx(expected)
+        assert log[:2, t - 30, 0] == pytest.approx(expected)
         options = [np.append(labels, j) for j in range(3)]
         labels = min(options, key=lambda option: partition_cost(X[: t + 1], option))
 
@@ -80,14 +81,14 @@ def test_a_new_point_joins_the_cluster_that_charges_least():
 def test_em_steps_and_incremental_em(covariance, prior_mass):
     X = np.random.default_rng(0).normal(size=(60, 3)) * [1, 2, 0.1]  # the last is below the floor
     loss, labels = oc.MixtureLoss(3, covariance, 0.05), np.arange(50) % 3
-    family, atoms, pool = started(loss, X[:50], labels, prior_mass)
+    family, points, pool = started(loss, X[:50], labels, prior_mass)
     prior = loss, prior_mass, family.rules.prior_variances
 
     shares = np.eye(3)[labels]
     for _ in range(5):
-        em.step(pool, 0, atoms.arrays, family.rules)
+        em.step(pool, 0, points.arrays, family.rules, False)
         shares, _ = plain_e_step(X[:50], *plain_m_step(X[:50], shares, *prior))
-    log = absorbed(family, atoms, pool, X[50:])
+    log = absorbed(family, points, pool, X[50:])
     for t in range(50, 60):
         new, paid = plain_e_step(X[t : t + 1], *plain_m_step(X[:t], shares, *prior))
         assert log[1, t - 50, 0] + family.least_loss == pytest.approx(paid[0])
@@ -97,8 +98,8 @@ def test_em_steps_and_incremental_em(covariance, prior_mass):
     for got, want in zip((model.weights, model.means, model.variances), expected, strict=True):
         assert got == pytest.approx(want, abs=1e-8)
     if not prior_mass:
-        for _ in range(40):
-            family.converge(pool, atoms)
+        for _ in range(2000):
+            em.step(pool, 0, points.arrays, family.rules, False)
         total = family.model(pool, 0, 0.0).loss(X).sum()
         assert pool.cost[0] + 60 * family.least_loss == pytest.approx(total, abs=1e-4)
 
@@ -107,8 +108,8 @@ def test_em_steps_and_incremental_em(covariance, prior_mass):
 def test_an_em_step_over_several_blocks(d):
     X, loss = np.random.default_rng(d).normal(size=(601, d)), oc.MixtureLoss(4, "diagonal", 0.1)
     labels = np.arange(601) % 4
-    family, atoms, pool = started(loss, X, labels)
-    em.step(pool, 0, atoms.arrays, family.rules)
+    family, points, pool = started(loss, X, labels)
+    em.step(pool, 0, points.arrays, family.rules, False)
     shares, _ = plain_e_step(X, *plain_m_step(X, np.eye(4)[labels], loss, 0, 0))
     assert pool.labels[0, :601].tolist() == shares.argmax(1).tolist()
     assert pool.entropy[0] == pytest.approx(-(shares * np.log(shares)).sum())
@@ -119,12 +120,17 @@ def test_an_em_step_over_several_blocks(d):
 
 def test_momentum_outruns_plain_em_and_the_cost_still_bounds_the_loss():
     X, loss = oc.named("IllSepGMM3").sample(500), oc.MixtureLoss(3, "diagonal", 1e-3)
-    (family, atoms, pool), (*_, plain) = (started(loss, X, starts.cells(X, X[:3])) for _ in "ab")
-    costs = [pool.cost[0] for _ in islice(family.descend(pool, 0, atoms), 40)]
+    (family, points, pool), (*_, plain) = (started(loss, X, nearest(X, X[:3])) for _ in "ab")
+    effort = family.effort._replace(tolerance=0.0, steps=40)
+    search = Search(family, points, np.random.default_rng(0), effort)
+    search.admit(pool)
     for _ in range(80):
-        em.step(plain, 0, atoms.arrays, family.rules)
-    assert costs[-1] < plain.cost[0]
-    assert family.model(pool, 0, 0.0).loss(X).sum() <= costs[-1] + 500 * family.least_loss
+        em.step(plain, 0, points.arrays, family.rules, False)
+    assert search.least_cost < plain.cost[0]
+    assert (
+        family.model(search.pool, 0, 0.0).loss(X).sum()
+        <= search.least_cost + 500 * family.least_loss
+    )
 
 
 @pytest.mark.parametrize("covariance", ["spherical", "diagonal"])
@@ -133,13 +139,13 @@ def test_a_sweep_makes_the_moves_that_refitted_mixtures_ask_for(covariance, prio
     rng = np.random.default_rng(0)
     X = rng.normal(size=(24, 40)) + 2 * rng.normal(size=(3, 40))[rng.integers(3, size=24)]
     loss, labels = oc.MixtureLoss(4, covariance, floor), np.arange(24) % 3  # the last is empty
-    family, atoms, pool = started(loss, X, labels, prior_mass)
-    em.sweep(pool, 0, atoms.arrays, np.full((24, 4), -1.0), np.zeros(4), family.rules)
+    family, points, pool = started(loss, X, labels, prior_mass)
+    mixture_descent.sweep(pool, 0, points.arrays, np.full((24, 4), -1.0), np.zeros(4), family.rules)
     for i in range(24):
         options = [np.where(np.arange(24) == i, j, labels) for j in range(4)]
-        labels = min(options, key=lambda option: family.start(atoms, option).cost[0])
+        labels = min(options, key=lambda option: family.start(points, option).cost[0])
     assert pool.labels[0, :24].tolist() == labels.tolist() != (np.arange(24) % 3).tolist()
-    assert pool.cost[0] == pytest.approx(family.start(atoms, labels).cost[0], rel=1e-4)
+    assert pool.cost[0] == pytest.approx(family.start(points, labels).cost[0], rel=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -149,13 +155,11 @@ def test_a_sweep_makes_the_moves_that_refitted_mixtures_ask_for(covariance, prio
 def test_no_step_of_a_search_holds_a_number_for_each_point_and_cluster(loss):
     def search(X):
         rng = np.random.default_rng(0)
-        family, atoms, pool = started(loss, X, np.arange(len(X)) % 500)
-        next(family.descend(pool, 0, atoms))
-        starts.fresh(atoms, 500, rng)
-        starts.swapped(atoms, pool.centres[0], pool.labels[0], rng, None, is_blind=False)
+        family, points, pool = started(loss, X, np.arange(len(X)) % 500)
         family.model(pool, 0, 0.0).loss(X)
-        tracker = GrowingTracker(family, np.zeros(2), rng, family.effort, 0)
-        tracker.atoms, tracker.pool = atoms, pool
+        tracker = GrowingTracker(family, np.zeros(2), rng, family.effort._replace(steps=1), 0)
+        tracker.points, tracker.pool = points, pool
+        tracker.refit([0], restarts=4)
         tracker._with_core()
 
     X = np.random.default_rng(0).random((10_000, 2))
@@ -220,8 +224,9 @@ def test_nothing_is_searched_while_each_distinct_point_can_have_a_cluster(loss, 
     """More than 64 distinct points, so that repeats are not merged."""
     places = np.indices([9, 9]).reshape(2, -1).T / 8
     X = places[np.random.default_rng(0).integers(81, size=600)]
-    monkeypatch.setattr(Search, "propose", lambda *_: pytest.fail("a challenger was drawn"))
+    restarts = restarts_of(monkeypatch)
     counts = np.unique(X, axis=0, return_counts=True)[1]
     least = 600 * np.log(2 * np.pi * 1e-6) - counts @ np.log(counts / 600)
     last = oc.compare("ftl", X, loss).to_frame().iloc[-1]
     assert last.best_loss == pytest.approx(least if loss.name == "mixture" else 0, abs=1e-6)
+    assert not sum(restarts)

@@ -195,7 +195,7 @@ def test_after_any_interrupts_going_on_gives_the_model_of_an_unbroken_pass(estim
     whole, model = clone(estimator).fit(X, sample_weight=weights), clone(estimator)
     stops = 0
     while (seen := getattr(model, "n_samples_seen_", 0)) < len(X):
-        line = int(10 ** rng.uniform(0, 3.6))
+        line = int(10 ** rng.uniform(0, 3.1))
         stops += interrupted(partial(model.partial_fit, X[seen:], None, weights[seen:]), line)
         if stops % 10 == 0:
             model = pickle.loads(pickle.dumps(model))

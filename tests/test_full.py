@@ -6,7 +6,8 @@ from scipy.stats import multivariate_normal
 from support import IRIS, absorbed, clip, densities
 
 import online_clustering as oc
-from online_clustering.search.atoms import Atoms
+from online_clustering.search import em
+from online_clustering.search.points import Points
 
 
 def test_iris():
@@ -27,7 +28,7 @@ def test_one_component_is_the_closed_form(floor, offset):
 @pytest.mark.parametrize("prior_mass", [0, 1.5])
 def test_em_steps_and_incremental_em(prior_mass):
     loss, box = oc.MixtureLoss(3, "full", 0.05), oc.Box(IRIS.min(0), IRIS.max(0))
-    family, atoms = loss.family(box, prior_mass), Atoms(4)
+    family, points = loss.family(box, prior_mass), Points(4)
 
     def m_step(X, shares):
         mass, prior = shares.sum(0), prior_mass * np.diag(loss.prior_variances(box))
@@ -36,13 +37,14 @@ def test_em_steps_and_incremental_em(prior_mass):
         mass = mass + prior_mass
         return mass / mass.sum(), means, clip((scatter + prior) / mass[:, None, None], 0.05)
 
-    atoms.extend(IRIS[:140])
+    points.extend(IRIS[:140])
     labels = np.arange(140) // 47
-    pool, shares = family.start(atoms, labels), np.eye(3)[labels]
-    for _ in zip(range(3), family.descend(pool, 0, atoms), strict=False):
+    pool, shares = family.start(points, labels), np.eye(3)[labels]
+    for _ in range(3):
+        em.step(pool, 0, points.arrays, family.rules, False)
         odds = densities(IRIS[:140], *m_step(IRIS[:140], shares))
         shares = odds / odds.sum(1, keepdims=True)
-    log = absorbed(family, atoms, pool, IRIS[140:])
+    log = absorbed(family, points, pool, IRIS[140:])
     for t in range(140, 150):
         odds = densities(IRIS[t], *m_step(IRIS[:t], shares))
         assert log[1, t - 140, 0] + family.least_loss == pytest.approx(-np.log(odds.sum()))

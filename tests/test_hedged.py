@@ -6,7 +6,7 @@ import pytest
 import online_clustering as oc
 from online_clustering.learners import hedged_pool as growing
 from online_clustering.objectives import LOSS_NAMES, loss_named
-from online_clustering.search import families
+from online_clustering.search import mixtures
 from online_clustering.search.tracker import Tracker
 
 
@@ -24,7 +24,7 @@ def attack():
 @pytest.fixture
 def always_stressed(monkeypatch):
     monkeypatch.setattr(growing, "CALM", 0.1)
-    monkeypatch.setattr(growing, "ROOM", 64)
+    monkeypatch.setattr(growing, "GROWTH", 64)
 
 
 def test_it_tells_apart_members_that_differ_on_rare_points_alone():
@@ -33,12 +33,12 @@ def test_it_tells_apart_members_that_differ_on_rare_points_alone():
 
 
 @pytest.mark.usefixtures("always_stressed")
-@pytest.mark.parametrize(("work", "grows"), [(families.POOL_WORK, True), (2**3 - 1, False)])
+@pytest.mark.parametrize(("work", "grows"), [(mixtures.POOL_WORK, True), (2**3 - 1, False)])
 def test_a_pool_of_full_covariances_grows_only_as_far_as_it_can_afford(work, grows, monkeypatch):
-    monkeypatch.setattr(families, "POOL_WORK", work)
+    monkeypatch.setattr(mixtures, "POOL_WORK", work)
     loss = oc.MixtureLoss(3, "full", 1e-3)
     run = oc.record("hedged-leaders", "IllSepGMM3", loss, horizon=300, rounds=[300])
-    assert (len(run.models[0].probabilities) > 4) == grows  # twice the pool of FTL
+    assert (len(run.models[0].probabilities) > 6) == grows  # twice the pool of FTL
 
 
 def test_the_pool_grows_under_attack_and_not_on_natural_data():
@@ -106,14 +106,14 @@ def test_it_keeps_up_with_ftl_where_the_points_move():
 @pytest.mark.parametrize(("name", "is_moving"), [("spiral", True), ("grid-501", False)])
 def test_an_attack_is_not_taken_for_moving_points(name, is_moving, monkeypatch):
     """Under `grid-501` hedging saves about what it loses, and yet the old leaders are needed."""
-    plain, chase = [], Tracker.chase
+    plain, refit = [], Tracker.triggered_refit
 
-    def noting(tracker, more):
+    def noting(tracker, restarts, membership=None):
         if tracker.stress > growing.CALM + 1:
-            plain.append(not tracker._is_collecting)
-        chase(tracker, more)
+            plain.append(membership is None)
+        refit(tracker, restarts, membership)
 
-    monkeypatch.setattr(Tracker, "chase", noting)
+    monkeypatch.setattr(Tracker, "triggered_refit", noting)
     for seed in range(3):
         oc.play("hedged-leaders", name, oc.KMeansLoss(2), horizon=3000, seed=seed)
     assert (np.mean(plain) > 0.2) == is_moving, np.mean(plain)

@@ -229,13 +229,13 @@ def test_the_bar_is_for_a_person_who_wants_it(setting, is_terminal, is_shown, mo
 def test_the_numbers_do_not_depend_on_which_kernel_ran_first():
     setup = """
 import numpy as np, online_clustering as oc
-from online_clustering.search.atoms import Atoms
-stream, loss, atoms = oc.named("WellSepGMM4"), oc.MixtureLoss(3, variance_floor=1e-3), Atoms(2)
-atoms.extend(stream.sample(80))
+from online_clustering.search.points import Points
+stream, loss, points = oc.named("WellSepGMM4"), oc.MixtureLoss(3, variance_floor=1e-3), Points(2)
+points.extend(stream.sample(80))
 family = loss.family(stream.box)
-pool = family.start(atoms, np.arange(80) % 3)
+pool = family.start(points, np.arange(80) % 3)
 """
-    firsts = "family.converge(pool, atoms)", "next(family.descend(pool, 0, atoms))"
+    firsts = "oc.play('ftl', stream, loss, horizon=9)", "oc.Mixture([1], [[0]], [1]).loss([0])"
     last = "print(oc.compare('ftpl', stream, loss, horizon=100, seeds=2).to_frame().to_csv())"
     codes = ["\n".join([setup, first, last]) for first in firsts]
     assert len({subprocess.check_output([sys.executable, "-c", code]) for code in codes}) == 1

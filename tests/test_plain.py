@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from sklearn.cluster import KMeans
 from sklearn.mixture import GaussianMixture
+from support import restarts_of
 
 import online_clustering as oc
 from online_clustering import plain
-from online_clustering.search.pool import Search
 from online_clustering.search.tracker import Tracker
 
 T, K, FLOOR, SEEDS = 600, 4, 1e-3, 3
@@ -52,7 +52,7 @@ def ratios(name):
 
 
 @pytest.mark.parametrize("name", LOSSES)
-def test_it_keeps_up_with_the_plain_ftl_and_not_without_challengers(name, monkeypatch):
+def test_it_keeps_up_with_the_plain_ftl_and_not_without_restarts(name, monkeypatch):
     """The quick form of the three slow tests below."""
     X, loss = points("sorted")[::3], LOSSES[name]
     result = oc.compare({"plain": PLAIN[name]}, X, loss, seeds=2).after_opening()
@@ -63,7 +63,7 @@ def test_it_keeps_up_with_the_plain_ftl_and_not_without_challengers(name, monkey
         return (paid - best) / result.summary().regret["plain"]
 
     assert 0 < ratio() <= LIMIT
-    monkeypatch.setattr(Search, "explore", lambda *_, **__: None)
+    restarts_of(monkeypatch, most=0)
     assert ratio() > LIMIT
 
 
@@ -75,16 +75,16 @@ def test_the_fast_ftl_has_no_more_regret_than_the_plain_one(name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", LOSSES)
-def test_that_fails_on_ordered_data_without_challengers(name, monkeypatch):
+def test_that_fails_on_ordered_data_without_restarts(name, monkeypatch):
     [plain_regret(name, order) for order in ORDERS]  # with the comparator still whole
-    monkeypatch.setattr(Search, "explore", lambda *_, **__: None)
+    restarts_of(monkeypatch, most=0)
     found = ratios(name)
     assert min(found["sorted"], found["drifting"]) > LIMIT
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", LOSSES)
-def test_that_fails_on_ordered_data_if_searches_follow_the_clock_alone(name, monkeypatch):
+def test_that_fails_on_ordered_data_without_triggered_refits(name, monkeypatch):
     [plain_regret(name, order) for order in ORDERS]
     monkeypatch.setattr(Tracker, "_plan", lambda *_: None)
     found = ratios(name)

@@ -7,7 +7,7 @@ import pytest
 from scipy.linalg import null_space
 from sklearn.base import clone
 from sklearn.datasets import load_digits, make_blobs
-from support import calls_of, ten_starts
+from support import calls_of, restarts_of, ten_starts
 
 import online_clustering as oc
 from online_clustering.search.pool import Search
@@ -106,7 +106,7 @@ def wide_blobs():
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(("scale", "shift", "far"), [(1, 1e9, 0), (1e-100, 0, 0), (1, 0, 1e30)])
 def test_a_sketch_costs_no_digits(monkeypatch, scale, shift, far):
-    (X, truth), races = wide_blobs(), calls_of(monkeypatch, Search, "_rehearsal")
+    (X, truth), races = wide_blobs(), calls_of(monkeypatch, Search, "_in_sketch")
     expected = sum(((X[truth == j] - X[truth == j].mean(0)) ** 2).sum() for j in range(5))
     X = np.insert(X, 30, far, axis=0) if far else scale * X + shift
     result = oc.compare("ftl", X, oc.KMeansLoss(5 + bool(far)), cache=False)
@@ -124,7 +124,7 @@ def test_a_sketch_is_not_trusted_on_noise_or_when_it_hides_a_newcomer():
     X, truth = (array[:400] for array in wide_blobs())
     sketch = Sketch(X)
     assert holds(sketch, X, truth)
-    unseen = null_space(sketch.basis.T)[:, 0]
+    unseen = null_space(sketch.basis)[:, 0]
     newcomers = X[:2] + 200 * np.outer([1, -1], unseen)  # a pair, so that no centre gives them away
     assert not holds(sketch, np.vstack([X, newcomers]), np.append(truth, [0, 0]))
     noise = np.random.default_rng(0).normal(size=X.shape)
@@ -138,7 +138,7 @@ def test_a_sketch_is_not_trusted_on_noise_or_when_it_hides_a_newcomer():
         (oc.OnlineGaussianMixture(5, random_state=0), DIGITS),
         (oc.OnlineGaussianMixture(3, random_state=0), DIGITS[:, [20, 28]].repeat(2, axis=0) // 4),
     ],
-    ids=["a sketch", "whole atoms move", "runs of repeats"],
+    ids=["a sketch", "whole points move", "runs of repeats"],
 )
 def test_no_shortcut_looks_ahead_within_a_chunk(estimator, X):
     whole = clone(estimator).fit(X)
@@ -148,25 +148,22 @@ def test_no_shortcut_looks_ahead_within_a_chunk(estimator, X):
 
 
 def test_nothing_is_searched_while_each_distinct_point_has_a_centre(monkeypatch):
-    X, proposals = (
-        np.random.default_rng(0).random((90, 2)),
-        calls_of(monkeypatch, Search, "propose"),
-    )
+    X, restarts = np.random.default_rng(0).random((90, 2)), restarts_of(monkeypatch)
     frame = oc.compare("ftl", np.tile(X, (3, 1)), oc.KMeansLoss(90), cache=False).to_frame()
     oc.compare("ftl", X, oc.MixtureLoss(90), cache=False)
     assert frame.best_loss.max() == 0
-    assert not proposals
+    assert not sum(restarts)
 
 
-def test_points_that_keep_growing_call_few_searches_and_keep_a_good_leader(monkeypatch):
-    X, searches = 1.1 ** np.arange(1000), calls_of(monkeypatch, Tracker, "search")
+def test_points_that_keep_growing_call_few_scheduled_refits_and_keep_a_good_leader(monkeypatch):
+    X, searches = 1.1 ** np.arange(1000), calls_of(monkeypatch, Tracker, "scheduled_refit")
     run = oc.record("ftl", X, oc.KMeansLoss(3), rounds=[1000])
     assert len(searches) < 250
     best = oc.best_fit(X, oc.KMeansLoss(3)).loss(X).sum()
     assert run.models[0].loss(X).sum() <= 1.05 * best
 
 
-def test_a_leader_that_turns_between_two_visits_keeps_turning():
+def test_a_leader_that_turns_between_two_refits_keeps_turning():
     """The best split of the spiral passes several points in every round."""
     regret = oc.compare("ftl", "spiral", oc.KMeansLoss(2), horizon=20_000, effort=0.1).summary()
-    assert regret.regret.item() < 120  # by watching the same atoms it would be 208
+    assert regret.regret.item() < 120  # by watching the same points it would be 208

@@ -10,8 +10,8 @@ from support import calls_of
 import online_clustering as oc
 from online_clustering.cli import main
 from online_clustering.objectives import LOSS_NAMES, loss_named
-from online_clustering.search import clumps, em, hartigan
-from online_clustering.search.atoms import Atoms
+from online_clustering.search import em, hartigan, merging, mixture_descent
+from online_clustering.search.points import Points, Weighted
 from online_clustering.search.summary import SummaryTracker
 
 X = oc.named("WellSepGMM3").sample(2_000)
@@ -67,15 +67,15 @@ def test_the_kernel_merges_as_plain_ward_does_within_each_cell(seed):
         a, b = min(pairs, key=lambda p: scatter(p[0] + p[1]) - scatter(p[0]) - scatter(p[1]))
         groups = [group for group in groups if group not in (a, b)] + [a + b]
     bounds = labels.searchsorted(labels), labels.searchsorted(labels, "right")
-    atoms = clumps.Clumps(W.copy(), counts.copy(), np.zeros((30, 9)))
-    clumps.merge(atoms, W.T.copy(), np.ones(3), *bounds, 20)
-    assert np.count_nonzero(atoms.counts) == len(groups)
+    points = Weighted(W.copy(), counts.copy(), np.zeros((30, 9)))
+    merging.merge(points, W.T.copy(), np.ones(3), *bounds, 20)
+    assert np.count_nonzero(points.weights) == len(groups)
     for rows in groups:
-        (head,) = [i for i in rows if atoms.counts[i]]
-        assert atoms.counts[head] == pytest.approx(counts[rows].sum())
-        assert atoms.points[head] == pytest.approx(np.average(W[rows], 0, counts[rows]))
+        (head,) = [i for i in rows if points.weights[i]]
+        assert points.weights[head] == pytest.approx(counts[rows].sum())
+        assert points.X[head] == pytest.approx(np.average(W[rows], 0, counts[rows]))
         covariance = np.cov(W[rows].T, aweights=counts[rows], bias=True)
-        assert atoms.variances[head] == pytest.approx(covariance.ravel())
+        assert points.variances[head] == pytest.approx(covariance.ravel())
 
 
 def clumped(covariance, d):
@@ -83,19 +83,19 @@ def clumped(covariance, d):
     groups = np.random.default_rng(0).normal(size=(12, 5, d))
     family = oc.MixtureLoss(3, covariance, 0.01).family(oc.Box([0] * d, [1] * d))
     moments = [np.cov(g.T, bias=True).ravel() if family.is_full else g.var(0) for g in groups]
-    atoms = Atoms.of(groups.mean(1), np.full(12, 5.0), np.array(moments))
-    return groups, family, atoms, family.start(atoms, np.arange(12) % 3)
+    points = Points.of(groups.mean(1), np.full(12, 5.0), np.array(moments))
+    return groups, family, points, family.start(points, np.arange(12) % 3)
 
 
 @pytest.mark.parametrize("covariance", LOSS_NAMES[1:])
 def test_an_em_step_shares_a_clump_by_the_mean_log_density_of_its_points(covariance):
-    groups, family, atoms, pool = clumped(covariance, 2)
+    groups, family, points, pool = clumped(covariance, 2)
     W = groups.reshape(60, 2)
-    whole = family.start(Atoms.of(W, np.ones(60)), np.arange(60) // 5 % 3)
+    whole = family.start(Points.of(W, np.ones(60)), np.arange(60) // 5 % 3)
     assert pool.cost == pytest.approx(whole.cost)
     odds = np.exp(family.model(pool, 0, 0.0).log_densities(W).reshape(12, 5, 3).mean(1))
     shares = (odds / odds.sum(1, keepdims=True)).repeat(5, axis=0)
-    next(family.descend(pool, 0, atoms))
+    em.step(pool, 0, points.arrays, family.rules, False)
     moments = np.array([np.cov(W.T, aweights=share, bias=True) for share in shares.T])
     moments = moments if covariance == "full" else moments.diagonal(0, 1, 2)
     means = shares.T @ W / shares.sum(0)[:, None]
@@ -106,24 +106,24 @@ def test_an_em_step_shares_a_clump_by_the_mean_log_density_of_its_points(covaria
 
 @pytest.mark.parametrize("covariance", ["spherical", "diagonal"])
 def test_a_sweep_moves_whole_clumps_where_a_refit_costs_least(covariance):
-    _, family, atoms, pool = clumped(covariance, 9)
+    _, family, points, pool = clumped(covariance, 9)
     labels = np.arange(12) % 3
-    em.sweep(pool, 0, atoms.arrays, np.full((12, 3), -1.0), np.zeros(3), family.rules)
+    mixture_descent.sweep(pool, 0, points.arrays, np.full((12, 3), -1.0), np.zeros(3), family.rules)
     for i in range(12):
         options = [np.where(np.arange(12) == i, j, labels) for j in range(3)]
-        labels = min(options, key=lambda option: family.start(atoms, option).cost[0])
+        labels = min(options, key=lambda option: family.start(points, option).cost[0])
     assert pool.labels[0, :12].tolist() == labels.tolist() != (np.arange(12) % 3).tolist()
-    assert pool.cost[0] == pytest.approx(family.start(atoms, labels).cost[0])
+    assert pool.cost[0] == pytest.approx(family.start(points, labels).cost[0])
 
 
-def test_slack_is_the_cost_of_moving_a_weighted_atom():
+def test_slack_is_the_cost_of_moving_a_weighted_point():
     counts, labels = np.random.default_rng(0).lognormal(sigma=2, size=20), np.arange(20) % 3
-    atoms, family = Atoms.of(X[:20], counts), oc.KMeansLoss(3).family(oc.Box([0, 0], [1, 1]))
-    pool = family.start(atoms, labels)
-    slack = hartigan.survey(pool, 0, atoms.arrays, counts)
+    points, family = Points.of(X[:20], counts), oc.KMeansLoss(3).family(oc.Box([0, 0], [1, 1]))
+    pool = family.start(points, labels)
+    slack = hartigan.find_rivals(pool, 0, points.X, pool.centres[0], counts, counts)[0]
     for i in range(20):
         moves = [np.where(np.arange(20) == i, j, labels) for j in {0, 1, 2} - {labels[i]}]
-        least = min(family.start(atoms, move).cost[0] for move in moves)
+        least = min(family.start(points, move).cost[0] for move in moves)
         assert counts[i] * slack[i] == pytest.approx(least - pool.cost[0])
 
 
@@ -163,23 +163,25 @@ def test_a_memory_of_k_is_enough_and_less_is_refused(name):
 
 
 @each_loss
-def test_most_points_of_a_long_stream_join_atoms_and_no_moment_is_lost(name, monkeypatch):
+def test_most_points_of_a_long_stream_join_others_and_no_moment_is_lost(name, monkeypatch):
     W = oc.named("WellSepGMM3").sample(50_000) @ [[1, 0.5], [0, 1]]
     merges = calls_of(monkeypatch, SummaryTracker, "_condense")
     family = loss_named(name, 3).on(box := oc.Box([0, 0], [1, 2])).family(box)
-    tracker = SummaryTracker(family, np.zeros(2), np.random.default_rng(0), 200, None)
+    tracker = SummaryTracker(
+        family, np.zeros(2), np.random.default_rng(0), family.effort, 200, None
+    )
     tracker.feed(W)
-    assert len(merges) < 150  # one for every 30 points, if each became an atom
-    points, counts, variances = tracker.atoms.arrays
-    assert len(points) <= 200
+    assert len(merges) < 150  # one for every 30 points, if each became an point
+    kept, counts, variances = tracker.points.arrays
+    assert len(kept) <= 200
     assert counts.sum() == len(W)
-    assert counts @ points == pytest.approx(W.sum(axis=0))
-    within = W.T @ W - (counts * points.T) @ points
+    assert counts @ kept == pytest.approx(W.sum(axis=0))
+    within = W.T @ W - (counts * kept.T) @ kept
     expected = {1: within.trace(), 2: within.diagonal(), 4: within.ravel()}[family.moments]
     assert counts @ variances == pytest.approx(expected)
     if name == "kmeans":  # the running costs and centres are those of the summary
-        labels = tracker.pool.labels[:, : len(points)]
-        recounted = [family.start(tracker.atoms, row).cost[0] for row in labels]
+        labels = tracker.pool.labels[:, : len(kept)]
+        recounted = [family.start(tracker.points, row).cost[0] for row in labels]
         assert tracker.pool.cost == pytest.approx(recounted)
 
 
@@ -232,7 +234,7 @@ def test_a_summary_at_rest_takes_long_runs_of_points_without_a_stop(monkeypatch)
     X = 3 * rng.normal(size=(10, 10))[rng.integers(10, size=200_000)]
     X += rng.normal(size=X.shape)
     model = oc.OnlineKMeans(10, memory=1000, random_state=0).partial_fit(X[:50_000])
-    stops = calls_of(monkeypatch, SummaryTracker, "keep_up")
+    stops = calls_of(monkeypatch, SummaryTracker, "refit_if_due")
     model.partial_fit(X[50_000:])
     assert 0 < len(stops) < 150  # over 7,000 if it keeps looking as often as on the move
 

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from .checks import MAX_VALUES, Floats, InputError, check_size, whole
 from .models import Box, Model, as_box
-from .search.families import Family
+from .search.family import Family
 from .seeds import generators
 
 DEFAULT_HORIZON = 10_000  # the paper's

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 
 from .checks import Floats, InputError, Ints, adds_to_one, unmasked
 from .numerics import spectra
-from .search import em, hartigan
+from .numerics.densities import log_sums
+from .numerics.distances import least_distances, nearest, squared_distances
 
 LOG_2PI = math.log(2 * math.pi)
 
@@ -144,13 +145,12 @@ class Centres(Clustering):
     def loss(self, X: ArrayLike) -> Floats:
         """The squared distance from each row of `X` to its nearest centre."""
         *stack, k, d = self.centres.shape
-        losses = hartigan.least_distances(_rows(X, d), self.centres.reshape(-1, d).copy(), k)
+        losses = least_distances(_rows(X, d), self.centres.reshape(-1, d).copy(), k)
         return losses.T.reshape(-1, *stack)
 
     def labels(self, X: ArrayLike) -> Ints:
         """The nearest centre to each row of `X`."""
-        rows = _rows(X, self.centres.shape[-1])
-        return hartigan.closest(rows, self.centres.copy(), np.full(len(rows), -1, np.int16))[0]
+        return nearest(_rows(X, self.centres.shape[-1]), self.centres.copy())
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -212,11 +212,11 @@ class Mixture(Clustering):
             log_peak = (np.log(self.weights) - (log_volume + d * LOG_2PI) / 2).ravel()
         X, means = _rows(X, d), self.means.reshape(-1, d)
         if self.is_full:
-            scores = (
-                log_peak - spectra.distances(X, means, self._whitening[0].reshape(-1, d, d)) / 2
-            )
+            scores = spectra.distances(X, means, self._whitening[0].reshape(-1, d, d))
         else:
-            scores = em.log_densities(X, means.copy(), 1 / self.variances.reshape(-1, d), log_peak)
+            scores = squared_distances(X, means.copy(), 1 / self.variances.reshape(-1, d))
+        scores *= -0.5
+        scores += log_peak
         return scores.reshape(-1, *self.weights.shape)
 
     def labels(self, X: ArrayLike) -> Ints:
@@ -238,7 +238,7 @@ class Mixture(Clustering):
         losses = np.empty((self.weights.size // k, len(rows)))
         for i in range(0, len(rows), size):
             scores = self.log_densities(rows[i : i + size]).reshape(-1, len(losses), k)
-            losses[:, i : i + size] = em.log_sums(np.ascontiguousarray(scores.transpose(1, 2, 0)))
+            losses[:, i : i + size] = log_sums(np.ascontiguousarray(scores.transpose(1, 2, 0)))
         return -losses.T.reshape(-1, *stack)
 
 

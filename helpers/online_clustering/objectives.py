@@ -18,7 +18,9 @@ from .game import DEFAULT_HORIZON, Loss, Source
 from .models import Box, Centres, Clustering, Lottery, Mixture, Model
 from .numerics import spectra
 from .search.em import Rules
-from .search.families import Family, KMeansFamily, MixtureFamily
+from .search.family import Family
+from .search.kmeans import KMeansFamily
+from .search.mixtures import MixtureFamily
 
 MAX_K = 1_000
 COVARIANCES = ["spherical", "diagonal", "full"]

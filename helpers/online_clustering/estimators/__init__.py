@@ -18,8 +18,9 @@ from sklearn.utils.validation import check_is_fitted, check_random_state
 from ..checks import Floats, Ints, whole
 from ..models import Mixture
 from ..numerics import spectra
+from ..numerics.distances import squared_distances
 from ..search import hartigan
-from ..search.families import MixtureFamily
+from ..search.mixtures import MixtureFamily
 from . import released
 from .base import Online, Row, Seed, checked_row, checked_weights, locked
 from .run import Settings
@@ -104,19 +105,17 @@ class OnlineKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
     @locked
     def counts_(self) -> Floats:
         """The weight of the rows that are nearest to each centre, faded by `half_life`, as (k,)."""
-        model, tracker = self._model, self._run.tracker
-        atoms = tracker.atoms
-        counts = np.bincount(model.labels(atoms.points), atoms.counts, len(model.locations))
-        return counts * 2 ** -tracker.ledger["half_lives"]
+        model, run = self._model, self._run
+        labels = model.labels(run.tracker.points.X)
+        return np.bincount(labels, run.weights, len(model.locations)).astype(float)
 
     @property
     @locked
     def inertia_(self) -> float:
         """The weighted loss on all rows so far. Merged rows share a centre, which can add to it."""
-        model, tracker = self._model, self._run.tracker
-        atoms = tracker.atoms
-        loss = atoms.counts @ model.loss(atoms.points) + hartigan.scatter(atoms.arrays)
-        return float(loss * 2 ** -tracker.ledger["half_lives"])
+        model, run = self._model, self._run
+        points = run.tracker.points.arrays._replace(weights=run.weights)
+        return float(points.weights @ model.loss(points.X) + hartigan.scatter(points))
 
     @property
     def _n_features_out(self) -> int:
@@ -126,7 +125,7 @@ class OnlineKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
     def transform(self, X: ArrayLike) -> Floats:
         """The distances from each row of `X` to the centres."""
         centres = self.cluster_centers_
-        return np.sqrt(hartigan.squared_distances(self._points(X), centres))
+        return np.sqrt(squared_distances(self._points(X), centres))
 
     @locked
     def score(
@@ -217,7 +216,7 @@ class OnlineGaussianMixture(DensityMixin, Online):
         check_is_fitted(self)
         family = cast(MixtureFamily, self._run.tracker.family)
         floors = family.rules.floors
-        return floors.item(0) if family.is_even or family.rules.spherical else floors.copy()
+        return floors.item(0) if family.has_one_floor or family.rules.spherical else floors.copy()
 
     @property
     def _mixture(self) -> Mixture:

@@ -108,7 +108,7 @@ class Online(BaseEstimator, ABC):
     def n_samples_seen_(self) -> int:
         """The number of rows taken in so far. After an exception, go on from that row."""
         check_is_fitted(self)
-        return int(self._run.state.tracker.ledger["seen"])
+        return self._run.rows
 
     @property
     @locked
@@ -195,7 +195,7 @@ class Online(BaseEstimator, ABC):
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         settings = self._settings()
         new._run = Run(settings, points[first].copy(), settings.tracker(points[first], rng))
-        new._run.tracker.ledger["seen"] = first
+        new._run.tracker.points.count.rows = first
         new._run.feed(points[first : first + 1], weights[first : first + 1])
         self.__dict__ = new.__dict__
         self._run.feed(points[first + 1 :], weights[first + 1 :])
@@ -210,7 +210,7 @@ class Online(BaseEstimator, ABC):
                 f"a parameter has changed from {old!r} to {new!r}: call fit to start anew"
             )
         if settings.memory is None:
-            check_size(run.tracker.atoms.n + rows, self.n_features_in_)
+            check_size(run.tracker.points.n + rows, self.n_features_in_)
         return run
 
     def _points(self, X: Any, reset: bool = False) -> Floats:

@@ -2,27 +2,27 @@
 
 import math
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 
-from ..checks import Floats, positive, whole
+from ..checks import Floats, InputError, positive, whole
 from ..game import Game, Learner, Player
 from ..models import Centres, Clustering, Lottery
-from ..search.hartigan import Partitions, squared_distances
-from ..search.starts import nearest
+from ..numerics.distances import squared_distances
 from ..search.summary import SummaryTracker, checked_limits
 from ..search.tracker import Block, Tracker
-from .tracking import PRIOR_MASS, PoolPlayer, start_tracker
+from .tracking import LOTTERY_BREADTH, PRIOR_MASS, PoolPlayer, start_tracker
 
-MAX_VOTERS = 100_000  # each redraws a weight for every point at every search
+MAX_VOTERS = 100_000  # Each of them draws a new weight for every point at every refit.
+MAX_EFFORT = 1_000
 
 
-@dataclass(frozen=True, kw_only=True)  # or FTL(3) would pass for k = 3
+@dataclass(frozen=True, kw_only=True)  # Otherwise FTL(3) would pass for k = 3.
 class FTL(Learner):
     """Follow the Leader: play the best model of the points so far. For both losses.
 
-    It tracks a few local optima and plays the cheapest. `plain.py` has the plain definition.
+    It tracks a few local optima and plays the cheapest. For mixtures on eight columns or more, it
+    also searches the past thoroughly ten times a decade. `plain.py` has the plain definition.
     Like every learner, it takes k from the loss.
 
     Parameters
@@ -52,17 +52,17 @@ class FTL(Learner):
         object.__setattr__(self, "memory", memory)
         object.__setattr__(self, "half_life", half_life)
         object.__setattr__(self, "effort", positive("effort", self.effort))
+        if self.effort > MAX_EFFORT:
+            raise InputError(f"effort = {self.effort:g} is beyond the limit of {MAX_EFFORT:,}")
 
     def start(self, game: Game, rng: np.random.Generator) -> Player:
-        family = game.loss.family(game.box)
+        family, origin = game.loss.family(game.box), game.box.origin
+        effort = family.effort.times(self.effort)
         if self.memory or self.half_life:
-            tracker: Tracker = SummaryTracker(
-                family, game.box.origin, rng, self.memory, self.half_life
+            return Follower(
+                SummaryTracker(family, origin, rng, effort, self.memory, self.half_life)
             )
-        else:
-            tracker = start_tracker(game, rng)
-        tracker.effort = family.effort._replace(challengers=self.effort * family.effort.challengers)
-        return Follower(tracker)
+        return Follower(Tracker(family, origin, rng, effort, game.horizon))
 
 
 class Follower(PoolPlayer):
@@ -70,10 +70,10 @@ class Follower(PoolPlayer):
         return self.tracker.model(self.tracker.leader)
 
     def update(self, x: Floats) -> None:
-        self.tracker.update(x)  # the game has worked out the loss itself
+        self.tracker.update(x)  # The game has worked out the loss itself.
 
     def pay(self, block: Block) -> Floats:
-        return block.losses[np.arange(len(block.losses)), nearest(block.costs)]
+        return block.leaders_losses
 
 
 @dataclass(frozen=True)
@@ -113,9 +113,9 @@ class _Pulled(Player):
 
     def update(self, x: Floats) -> None:
         self.tracker.update(x)
-        pool = cast(Partitions, self.tracker.pool)
-        t = self.tracker.atoms.rounds
-        if t <= self.tracker.family.k:  # nothing has been played yet that could pull
+        pool = self.tracker.pool
+        t = self.tracker.points.rounds
+        if t <= self.tracker.family.k:  # Nothing has been played yet that could pull.
             self.centres = pool.centres[self.tracker.leader].copy()
             return
         pull = self.strength * math.sqrt(t)
@@ -138,7 +138,7 @@ class FTPL(Learner):
     """Follow the Perturbed Leader, as a lottery over `size` voters, up to 100,000. For both losses.
 
     Each voter weights every point by an Exp(1) draw, and picks the tracked optimum that is cheapest
-    under its weights. All weights are redrawn after each search, about every 5% of growth in t.
+    under its weights. All weights are redrawn after each refit, at least every 5% of growth in t.
 
     >>> import online_clustering as oc
     >>> run = oc.record(oc.FTPL(size=8), "three-point", oc.KMeansLoss(k=2), horizon=50)
@@ -153,7 +153,9 @@ class FTPL(Learner):
 
     def start(self, game: Game, rng: np.random.Generator) -> Player:
         searching, voting = rng.spawn(2)
-        return _Perturbed(start_tracker(game, searching, breadth=2), self.size, voting)
+        return _Perturbed(
+            start_tracker(game, searching, breadth=LOTTERY_BREADTH), self.size, voting
+        )
 
 
 class _Perturbed(PoolPlayer):
@@ -161,8 +163,8 @@ class _Perturbed(PoolPlayer):
         super().__init__(tracker)
         self.size = size
         self.rng = rng
-        self.noise = np.zeros((size, 1))  # (voters, members): perturbed cost less true cost
-        tracker.on_regroup = self.redraw
+        self.noise = np.zeros((size, 1))  # (voters, members) the perturbed costs less the true
+        tracker.on_refit = self.redraw
 
     def predict(self) -> Lottery:
         votes = (self.tracker.pool.cost + self.noise).argmin(axis=1)
@@ -170,14 +172,14 @@ class _Perturbed(PoolPlayer):
 
     def pay(self, block: Block) -> Floats:
         paid = np.empty(len(block.losses))
-        for t, (costs, losses) in enumerate(zip(*block, strict=True)):
+        for t, (costs, losses) in enumerate(zip(block.costs, block.losses, strict=True)):
             paid[t] = losses[(costs + self.noise).argmin(axis=1)].sum() / self.size
             self.noise += (self.rng.standard_exponential((self.size, 1)) - 1) * losses
         return paid
 
     def redraw(self) -> None:
-        tracker, counts = self.tracker, self.tracker.atoms.counts
+        tracker, counts = self.tracker, self.tracker.points.weights
         members = tracker.family.model(tracker.pool, np.arange(len(tracker.pool.cost)), 0.0)
-        losses = members.loss(tracker.atoms.points)
+        losses = members.loss(tracker.points.X)
         # The Exp(1) weights of a point's n copies add up to a Gamma(n) draw.
         self.noise = np.array([(self.rng.gamma(counts) - counts) @ losses for _ in self.noise])

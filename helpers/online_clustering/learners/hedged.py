@@ -8,14 +8,12 @@ import numpy as np
 from ..checks import Floats
 from ..game import Game, Learner, Player
 from ..models import Lottery
-from ..search.starts import nearest
 from ..search.tracker import Block
 from .adahedge import chances_of, hedge
 from .hedged_pool import GrowingTracker
-from .tracking import PRIOR_MASS, PoolPlayer
+from .tracking import LOTTERY_BREADTH, PRIOR_MASS, PoolPlayer, search_for
 
-BREADTH = 2  # a lottery needs the runners-up too, so it tracks this many times as many as FTL
-MAX_BLOCK = 2_000  # rounds at once: a block holds every member's loss in every round
+MAX_BLOCK = 2_000  # So many rounds are played at once, as a block holds all members' losses.
 
 
 @dataclass(frozen=True)
@@ -42,8 +40,7 @@ class Hedger(PoolPlayer):
     tracker: GrowingTracker
 
     def __init__(self, game: Game, rng: np.random.Generator) -> None:
-        family = game.loss.family(game.box, PRIOR_MASS)
-        effort = family.effort._replace(size=BREADTH * family.effort.size)
+        family, effort = search_for(game, prior_mass=PRIOR_MASS, breadth=LOTTERY_BREADTH)
         super().__init__(GrowingTracker(family, game.box.origin, rng, effort, game.horizon))
 
     def predict(self) -> Lottery:
@@ -53,13 +50,12 @@ class Hedger(PoolPlayer):
         return super().play_block(X[:MAX_BLOCK])
 
     def pay(self, block: Block) -> Floats:
-        tracker, (costs, losses) = self.tracker, block
+        tracker, (costs, losses, led) = self.tracker, block
         chances = np.empty(costs.shape)
         # Few tracked members contend at a time, so together they count as two experts.
         experts = 2 + costs.shape[1] - len(tracker.pool.cost)
         temperature = hedge(costs, losses, tracker.temperature, math.log(experts), chances)
-        if tracker.atoms.rounds > tracker.family.k:  # the opening is not ours to hedge
-            led = losses[np.arange(len(losses)), nearest(costs)]
+        if tracker.points.rounds > tracker.family.k:  # The opening is not ours to hedge.
             tracker.report(np.vecdot(chances, losses), led, temperature)
         return self.charge(chances, losses)
 

@@ -1,38 +1,38 @@
 """A pool that grows while its learner's regret is high, and otherwise is a plain tracker's.
 
 An adversary wins by making a model outside the pool the best one, or by pushing the members about.
-So under stress this pool starts more challengers, tracks more of them, and freezes what a search
+So under stress this pool tries more restarts, tracks more of them, and freezes what a refit
 would discard or overwrite. A frozen member never moves again, and costs one loss a round to keep.
 """
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 
 from ..checks import Floats, Ints
 from ..models import Clustering
+from ..numerics.distances import first_least, nearest, squared_distances
 from ..numerics.ties import TIE
-from ..search.families import Effort, Family, Pool, joined, rows_of, widened
-from ..search.hartigan import closest, squared_distances
-from ..search.pool import FEW_BREADTH
+from ..search.family import Effort, Family, Pool, joined, rows_of, with_capacity
+from ..search.pool import keeping_all
+from ..search.refit import Membership
 from ..search.starts import draw
 from ..search.tracker import Block, Tracker
 
-CALM = 6  # stress on natural streams seldom passes this, and below it nothing changes
-ROOM = 8  # more tracked members, and as many frozen ones, for each unit of stress beyond it
-MAX_TRACKED = 128  # each search refits each of them on all the points
-PLACES = 16  # a search starts one more challenger for so many places to fill ...
-MAX_CHALLENGERS = 8  # ... up to these, since each takes a descent
-CORES = 3  # challengers a search with one component inside another, where the family allows it
-ALIKE = 0.1  # members whose losses differ by fewer units count as one
-REACH = 0.25  # of the recent regret: a member this far behind contends, even at temperature 0
-HOPELESS = 40  # reaches behind, beyond which a member is unlikely to be driven back into the lead
-SENIORITY = 1e-8  # the earlier of two candidates wins a tie, whatever the rounding of their gaps
-PROBES = 256  # points on which members are compared: all would take too long
-WASTEFUL = 1.2  # hedging loses over this times what it saves; under attack the two can be even
-SCOUTS = 8  # members whose disagreement shows which points are worth a probe
+CALM = 6  # Stress on natural streams seldom passes this, and below it the pool is a plain one.
+GROWTH = 8  # Each unit of stress beyond that adds so many tracked members, and as many frozen ones.
+MAX_TRACKED = 128  # Every scheduled refit lets each tracked member descend on all the points.
+PLACES = 16  # A scheduled refit tries one more restart for so many places to fill.
+MAX_RESTARTS = 8  # It tries at most so many more, since each takes a descent.
+CORES = 3  # For mixtures it also tries so many with one component inside another.
+ALIKE = 0.1  # Members whose losses differ by fewer units count as one.
+REACH = 0.25  # A member that is behind by this share of the recent regret still contends.
+HOPELESS = 40  # One that is so many times as far behind is unlikely to be driven into the lead.
+SENIORITY = 1e-8  # The earlier of two candidates wins a tie, whatever the rounding of their gaps.
+PROBES = 256  # Members are compared on so many points, since all would take too long.
+SCOUTS = 8  # The disagreement of so many members shows which points are worth comparing on.
+WASTEFUL = 1.2  # Hedging is wasteful if it loses over so many times what it saves.
 
 
 class GrowingTracker(Tracker):
@@ -47,19 +47,23 @@ class GrowingTracker(Tracker):
         self, family: Family, origin: Floats, rng: np.random.Generator, effort: Effort, horizon: int
     ) -> None:
         super().__init__(family, origin, rng, effort, horizon)
-        self.frozen: Pool | None = None  # without labels, of which they have no need
+        self.frozen: Pool | None = None  # These have no labels, since they never move.
         self.stress = self.temperature = 0.0
-        self._is_collecting = False
-        self._saved = self._lost = 0.0  # by hedging, against following the leader; round s weighs s
-        self._paid = self._least_then = self._rounds_then = 0.0  # since, and at, the last search
+        # Hedging has saved and lost so much against following the leader, with round s weighing s.
+        self._saved = self._lost = 0.0
+        self._paid = 0.0  # The learner has paid this since the last scheduled refit.
+        self._least_then = self._rounds_then = 0.0  # That refit had this least cost and round.
 
     @property
     def members(self) -> Pool:
-        return self.pool if self.frozen is None else joined(widened(self.pool, 0), self.frozen)
+        return (
+            self.pool if self.frozen is None else joined(with_capacity(self.pool, 0), self.frozen)
+        )
 
     @property
-    def _room(self) -> int:
-        return int(min(ROOM * (self.stress - CALM), self.family.most_room))
+    def _added(self) -> int:
+        """The number of members that the stress allows beyond the usual ones."""
+        return int(min(GROWTH * (self.stress - CALM), self.family.most_added))
 
     def model(self, members: int | Ints) -> Clustering:
         return self.family.model(self.members, members, self.origin)
@@ -67,72 +71,55 @@ class GrowingTracker(Tracker):
     def report(self, paid: Floats, led: Floats, temperature: float) -> None:
         """Take note of what the learner paid in the latest block, of what the leader alone would
         have paid, and of how widely the learner bets."""
-        rounds = self.atoms.rounds - np.arange(len(paid))[::-1]
+        rounds = self.points.rounds - np.arange(len(paid))[::-1]
         self._saved += float(np.maximum(led - paid, 0) @ rounds)
         self._lost += float(np.maximum(paid - led, 0) @ rounds)
         self._paid += float((paid - self.family.least_loss).sum())
         self.temperature = temperature
 
-    def observe(self, X: Floats, weights: Floats | None = None) -> Iterator[Block]:
-        assert weights is None
+    def observe(self, X: Floats) -> Iterator[Block]:
         for block in super().observe(X):
-            points, X = X[: len(block.costs)], X[len(block.costs) :]
+            rows, X = X[: len(block.costs)], X[len(block.costs) :]
             if self.frozen is None:
                 yield block
                 continue
-            losses = self._losses(self.frozen, points - self.origin)
+            losses = self._losses(self.frozen, rows - self.origin)
             costs = np.vstack([self.frozen.cost, losses - self.family.least_loss]).cumsum(axis=0)
             self.frozen = self.frozen._replace(cost=costs[-1])
-            yield Block(np.hstack([block.costs, costs[:-1]]), np.hstack([block.losses, losses]))
+            costs, losses = np.hstack([block.costs, costs[:-1]]), np.hstack([block.losses, losses])
+            yield Block(costs, losses, losses[np.arange(len(rows)), list(map(first_least, costs))])
 
-    def search(self, challengers: int) -> None:
+    def scheduled_refit(self, restarts: int, membership: Membership | None = None) -> None:
         unit = self._measure_stress()
-        room = self._room
-        if room <= 0:
+        added = self._added
+        if added <= 0:
             self.frozen = None
-            super().search(challengers)
+            super().scheduled_refit(restarts)
             return
-        earlier = joined(widened(self.pool, 0), *([] if self.frozen is None else [self.frozen]))
-        challengers += min(room // PLACES, MAX_CHALLENGERS)
-        cores = CORES if self.family.soft and self.family.k > 1 else 0
-        # Until `_select`, all challengers have a place, and so has an exact solution.
-        with self._collecting(size=len(self.pool.cost) + challengers + cores + 1):
-            super().search(challengers)
-            for _ in range(cores):
-                self.challenge(self._with_core())
-        self._select(joined(widened(self.pool, 0), earlier), room, unit)
+        earlier = self.members if self.frozen else with_capacity(self.pool, 0)
+        # Every restart has a place until `_select` chooses among them.
+        super().scheduled_refit(restarts + min(added // PLACES, MAX_RESTARTS), keeping_all())
+        for _ in range(CORES if self.family.is_mixture and self.family.k > 1 else 0):
+            self.offer(self._with_core(), keeping_all())
+        self._select(joined(with_capacity(self.pool, 0), earlier), added, unit)
 
-    def chase(self, more: int) -> None:
+    def triggered_refit(self, restarts: int, membership: Membership | None = None) -> None:
         """Under stress no member is dropped, and only a clear new leader joins. A near copy of a
         member would double its odds.
 
         But where a partition slides along with the points, that keeps old leaders, which all lag
-        on the same side. It shows in hedging that is wasteful, and then the chase is a plain one.
+        on the same side. It shows in hedging that is wasteful, and then the refit is a plain one.
         Mixtures never take that: they would lose the members that differ on rare points alone.
         """
-        if self._room <= 0 or (self._lost > WASTEFUL * self._saved and not self.family.soft):
-            super().chase(more)
+        is_wasteful = self._lost > WASTEFUL * self._saved and not self.family.is_mixture
+        if self._added <= 0 or is_wasteful:
+            super().triggered_refit(restarts)
             return
         size = len(self.pool.cost)
-        with self._collecting(size=1):
-            super().chase(more)
-        bar = self.pool.cost[:size].min() * (1 - ALIKE * self.family.k / self.atoms.rounds)
-        if self.pool.cost.min() >= bar:
+        super().triggered_refit(restarts, keeping_all(places=1))
+        bar = self.pool.cost[:size].min() * (1 - ALIKE * self.family.k / self.points.rounds)
+        if self.least_cost >= bar:
             self.pool = rows_of(self.pool, np.arange(size))
-
-    @contextmanager
-    def _collecting(self, size: int) -> Iterator[None]:
-        """Meanwhile, a challenger joins if it is among the cheapest `size`, and nobody leaves."""
-        effort = self.effort
-        self.effort = effort._replace(size=size)
-        self._is_collecting = True
-        yield
-        self.effort = effort
-        self._is_collecting = False
-
-    def prune(self) -> None:
-        if not self._is_collecting:
-            super().prune()
 
     def _with_core(self) -> Ints:
         """The leader's labels, after one component moves to the surroundings of a costly point.
@@ -140,59 +127,59 @@ class GrowingTracker(Tracker):
         Starts from nearest centres never put one component inside another. An adversary that makes
         such a fit the best would otherwise win unnoticed, as stress is measured against the pool.
         """
-        points, leader, k = self.atoms.points, self.leader, self.family.k
+        points, leader, k = self.points.X, self.leader, self.family.k
         own = self.pool.labels[leader, : len(points)]
         losses = self.family.model(self.pool, leader, 0.0).loss(points)
-        points, centres = map(self.family.even, (points, self.pool.centres[leader]))
-        rivals = closest(points, centres, own)[0]
+        points, centres = map(self.family.in_units, (points, self.pool.centres[leader]))
+        rivals = nearest(points, centres, own)
         mover = self.rng.integers(k)
         labels = np.where(own == mover, rivals, own)
-        target = draw(self.atoms.counts * (losses - losses.min()), self.rng)
+        target = draw(self.points.weights * (losses - losses.min()), self.rng.random())
         radii = squared_distances(points, points[target : target + 1])[:, 0]
-        share = self.rng.random() / 2  # of the target's component
+        share = self.rng.random() / 2  # The core takes this share of the target's component.
         labels[radii <= np.quantile(radii[labels == labels[target]], share, method="lower")] = mover
         return labels
 
     def _measure_stress(self) -> float:
         """Update the stress, in which round s weighs s / t, and return its unit."""
-        t = self.atoms.rounds
+        t = self.points.rounds
         least = float(self.members.cost.min())
         regret = self._paid - (least - self._least_then)
         unit = self.family.k * least / t
         stress = self.stress * self._rounds_then / t + regret / unit if unit > 0 else 0.0
-        self.stress = min(max(stress, 0.0), math.sqrt(t))  # so that one outlier is soon forgotten
+        self.stress = min(max(stress, 0.0), math.sqrt(t))  # The cap lets an outlier fade soon.
         self._paid = 0.0
         self._least_then = least
         self._rounds_then = t
         return unit
 
-    def _select(self, candidates: Pool, room: int, unit: float) -> None:
+    def _select(self, candidates: Pool, added: int, unit: float) -> None:
         """Track the cheapest distinct members of the pool, who are the first candidates. Then
         freeze those who lose most unlike all chosen so far, at a discount for being behind."""
         lags = candidates.cost - candidates.cost.min()
         lags /= max(self.temperature, REACH * self.stress * unit)
         profiles = self._profiles(candidates)
-        scale = max(abs(profiles).max(), unit)  # squared losses could overflow
+        scale = max(abs(profiles).max(), unit)  # Squared losses could overflow otherwise.
         profiles /= scale
         norms = np.square(profiles).sum(axis=1)
         alike = (ALIKE * unit / scale) ** 2
-        gaps = np.full(len(lags), np.inf)  # squared, from each profile to the nearest chosen one
+        gaps = np.full(len(lags), np.inf)  # These are the squared distances to the chosen profiles.
 
         def choose(m: int) -> int:
             np.minimum(gaps, norms + norms[m] - 2 * (profiles @ profiles[m]), out=gaps)
             gaps[m] = 0.0
             return m
 
-        usual = self.effort.size * (FEW_BREADTH if self.atoms.few else 1)
+        usual = self.membership.size
         tracked: list[int] = []
         oldest_first = 1 + TIE * np.arange(len(self.pool.cost))
         for m in (self.pool.cost * oldest_first).argsort(kind="stable"):
-            places = min(usual + room, MAX_TRACKED) if lags[m] < HOPELESS else usual
+            places = min(usual + added, MAX_TRACKED) if lags[m] < HOPELESS else usual
             if len(tracked) < places and gaps[m] > alike:
                 tracked.append(choose(m))
         frozen: list[int] = []
         discounts = np.exp(-lags / 2 - SENIORITY * np.arange(len(lags)))
-        while len(frozen) < room and len(free := np.where((gaps > alike) & (lags < HOPELESS))[0]):
+        while len(frozen) < added and len(free := np.where((gaps > alike) & (lags < HOPELESS))[0]):
             frozen.append(choose(free[(gaps[free] * discounts[free]).argmax()]))
         self.pool = rows_of(self.pool, np.sort(tracked))
         self.frozen = rows_of(candidates, np.array(frozen)) if frozen else None
@@ -200,7 +187,7 @@ class GrowingTracker(Tracker):
     def _profiles(self, candidates: Pool) -> Floats:
         """A row for each candidate. The squared distance between two rows estimates the sum, over
         all rounds so far, of the squared difference between their losses."""
-        points, weights = self.atoms.points, self.atoms.counts
+        points, weights = self.points.X, self.points.weights
         if len(points) > PROBES:
             # Members may differ on rare points alone, so look mostly where a few of them disagree.
             scouts = rows_of(candidates, self.rng.permutation(len(candidates.cost))[:SCOUTS])

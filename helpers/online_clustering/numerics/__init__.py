@@ -1,1 +1,1 @@
-"""Compiled loops: arrays in, arrays out. They know nothing of the rest of the package."""
+"""Compiled arithmetic that models and the search share, and the means of compiling it."""

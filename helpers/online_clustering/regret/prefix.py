@@ -7,7 +7,7 @@ import numpy as np
 from ..checks import Floats, Ints
 from ..models import Clustering, Model
 from ..results.rounds import log_rounds
-from ..search.atoms import Atoms
+from ..search.points import Points
 
 # While few points are distinct, regret is measured in every round, so that each jump shows.
 EVERY_ROUND_UP_TO = 200_000  # the longest game of which that holds
@@ -20,22 +20,21 @@ class Prefix:
 
     def __init__(self, points: Floats) -> None:
         self._points = points
-        self._atoms = Atoms(points.shape[1])
+        self._merged = Points(points.shape[1])
         self.t = 0
 
     @property
     def is_dense(self) -> bool:
         """Whether so few points are distinct that regret can be measured in every round."""
-        return self._atoms.few and len(self._points) <= EVERY_ROUND_UP_TO
+        return self._merged.are_few and len(self._points) <= EVERY_ROUND_UP_TO
 
     @property
     def distinct(self) -> int:
         """The number of distinct points, or all of them once they are no longer few."""
-        return self._atoms.n if self._atoms.few else self.t
+        return self._merged.n if self._merged.are_few else self.t
 
     def advance(self, t: int) -> Self:
-        while self._atoms.few and self._atoms.rounds < t:
-            self._atoms.add(self._points[self._atoms.rounds])
+        self._merged.merge_while_few(self._points[self._merged.rounds : t])
         self.t = t
         return self
 
@@ -44,8 +43,8 @@ class Prefix:
         return min(map(self._total, rivals(model, k)), default=np.inf)
 
     def _total(self, model: Model) -> float:
-        if self._atoms.few:
-            return float(self._atoms.counts @ model.loss(self._atoms.points))
+        if self._merged.are_few:
+            return float(self._merged.weights @ model.loss(self._merged.X))
         return float(model.loss(self._points[: self.t]).sum())
 
 

@@ -1,142 +1,36 @@
-"""k-means kernels: partitions that take in points one by one and improve by Hartigan's moves.
+"""k-means kernels: partitions that take in points one by one, and improve by Hartigan's method.
 
-Shapes: m partitions, k clusters, d columns, n atoms.
+That method moves a point to another cluster whenever the cost falls once both centres have
+followed. It leaves many local optima in which Lloyd's algorithm stays.
+Shapes: m partitions, k clusters, d columns and n points.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..checks import Floats, Ints
-from ..numerics.jit import kernel, lean_kernel
-from ..numerics.ties import WORTH_MOVING
-from .clumps import Clumps, distance, least
+from ..numerics.distances import MARGIN, Labels, cheapest_other, distance, least
+from ..numerics.jit import allow_interrupt, as_index, inlined, kernel, lean_kernel
+from .descent import Stopping, is_hopeless
+from .points import Weighted
+from .sketch import Projection, project
 
-MARGIN = 1 - WORTH_MOVING
-PASSES = 12  # after this many, a fresh survey is the better use of time
-NARROW = 32  # with fewer columns, vector instructions run along the points and not the columns
-BLOCK = 256  # points measured at a time: they stay in the cache, and no array is (n, k)
-GROUP = 16  # centres measured at a time, likewise
-
-Labels = NDArray[np.int16]
-# Filled in, since Ctrl-C becomes a SystemError while a kernel returns a tuple of arrays.
-Found = tuple[Ints, Floats, Floats]
+BORDERLINE = 24  # Each partition looks at so many points again in every round.
+KNOCK_ON = 6  # Moves set off more moves, so a step looks at so many points for each that gains.
+PASSES = 12  # After so many passes over the same points, finding new ones is a better use of time.
+LEAST_ROUNDS = 2000  # With fewer, one round's loss would be too coarse a unit of gain.
 
 
 class Partitions(NamedTuple):
     """Kernels change these arrays in place. Each centre is always the mean of its cluster."""
 
-    cost: Floats  # (m,) sum of squared distances from points to their atoms' centres
+    cost: Floats  # (m,) the sum of squared distances from the rows to their centres
     centres: Floats  # (m, k, d)
-    mass: Floats  # (m, k)
-    labels: Labels  # (m, >= n) each atom's cluster
-    rivals: Labels  # (m, >= n) the cluster that would charge it least, after its own
-    watch: Ints  # (m, w) the atoms nearest to changing sides
-
-
-@kernel
-def _measure(X: Floats, centres: Floats, out: Floats) -> None:
-    """Fill out[j, i] with the squared distance from centre j to point i of a block."""
-    n, d = X.shape
-    if d < NARROW:
-        columns = np.empty((d, n))
-        for c in range(d):
-            for i in range(n):
-                columns[c, i] = X[i, c]
-        for j in range(len(centres)):
-            for i in range(n):
-                out[j, i] = 0.0
-            for c in range(d):
-                centre = centres[j, c]
-                for i in range(n):
-                    out[j, i] += (columns[c, i] - centre) ** 2
-        return
-    for first in range(0, n, 4):  # four points share each load of a centre
-        p, q, r, s = first, min(first + 1, n - 1), min(first + 2, n - 1), min(first + 3, n - 1)
-        for j in range(len(centres)):
-            to_p = to_q = to_r = to_s = 0.0
-            for c in range(d):
-                to_p += (X[p, c] - centres[j, c]) ** 2
-                to_q += (X[q, c] - centres[j, c]) ** 2
-                to_r += (X[r, c] - centres[j, c]) ** 2
-                to_s += (X[s, c] - centres[j, c]) ** 2
-            out[j, p], out[j, q], out[j, r], out[j, s] = to_p, to_q, to_r, to_s
-
-
-def squared_distances(X: Floats, centres: Floats) -> Floats:
-    """(n, k), all at once."""
-    out = np.empty((len(centres), len(X)))
-    _measure(X, centres, out)
-    return out.T
-
-
-def closest(X: Floats, centres: Floats, own: Labels) -> Found:
-    """Each point's nearest centre besides its own, and the squared distances to both."""
-    found = np.empty(len(X), np.int64), np.empty(len(X)), np.empty(len(X))
-    _cheapest(X, centres, own, np.ones(len(centres)), np.zeros(len(X)), found)
-    return found
-
-
-@kernel
-def _cheapest(
-    X: Floats, centres: Floats, own: Labels, mass: Floats, weights: Floats, found: Found
-) -> None:
-    """Each point's cheapest cluster besides its own, what that charges for each unit of its weight,
-    and the squared distance to its own, unless that is -1."""
-    n, k = len(X), len(centres)
-    choices, charges, gaps = found
-    distances = np.empty((k, min(n, BLOCK)))
-    for first in range(0, n, BLOCK):
-        block = slice(first, first + BLOCK)
-        choice, charge, gap, home = choices[block], charges[block], gaps[block], own[block]
-        _measure(X[block], centres, distances)
-        for i in range(len(home)):
-            choice[i], charge[i] = max(home[i], 0), np.inf
-            if home[i] >= 0:
-                gap[i], distances[home[i], i] = distances[home[i], i], np.inf
-        weight = weights[block]
-        for j in range(k):
-            size = mass[j]
-            for i in range(len(home)):
-                price = size / (size + weight[i]) * distances[j, i]
-                best, chosen = charge[i], choice[i]
-                choice[i] = j if price < best * MARGIN else chosen
-                charge[i] = price if price < best else best
-
-
-@kernel
-def seeds(X: Floats, weights: Floats, draws: Floats) -> Ints:
-    """k-means++, with one uniform draw for each seed."""
-    chosen, gaps = np.zeros(len(draws), np.int64), np.empty(len(X))
-    for j in range(len(draws)):
-        total = 0.0
-        for i in range(len(X)):
-            gap = distance(X[i], X[chosen[j - 1]]) if j else 1.0
-            gaps[i] = min(gaps[i], gap) if j > 1 else gap
-            total += weights[i] * gaps[i]
-        left = draws[j] * total
-        for i in range(len(X)):
-            chosen[j], left = i, left - weights[i] * gaps[i]
-            if left < 0:
-                break
-    return chosen
-
-
-@kernel
-def least_distances(X: Floats, centres: Floats, k: int) -> Floats:
-    """(m, n): each point's loss under each of m models, whose centres are stacked as (m k, d)."""
-    out, group = np.full((len(centres) // k, len(X)), np.inf), min(len(centres), GROUP)
-    distances = np.empty((group, min(len(X), BLOCK)))
-    for first in range(0, len(X), BLOCK):
-        block = X[first : first + BLOCK]
-        for start in range(0, len(centres), group):
-            _measure(block, centres[start : start + group], distances)
-            for j in range(min(group, len(centres) - start)):
-                best = out[(start + j) // k, first : first + BLOCK]
-                for i in range(len(block)):
-                    best[i] = distances[j, i] if distances[j, i] < best[i] else best[i]
-    return out
+    mass: Floats  # (m, k) the summed weights
+    labels: Labels  # (m, >= n) each point's cluster, and -1 for points to come
+    rivals: Labels  # (m, >= n) the other cluster that each point could join most cheaply
+    borderline: Ints  # (m, BORDERLINE) the points that are nearest to changing their cluster
 
 
 @lean_kernel
@@ -153,95 +47,160 @@ def _add(x: Floats, weight: float, centres: Floats, mass: Floats, j: int) -> flo
 
 
 @lean_kernel
-def scatter(atoms: Clumps) -> float:
-    """The cost within the atoms, which no partition can change."""
+def scatter(points: Weighted) -> float:
+    """The cost within merged points, which no partition can change."""
     total = 0.0
-    for i in range(len(atoms.variances)):
-        total += atoms.counts[i] * atoms.variances[i, 0]
+    for i in range(len(points.variances)):
+        total += points.weights[i] * points.variances[i, 0]
     return total
 
 
 @lean_kernel
-def recount(pool: Partitions, m: int, atoms: Clumps) -> None:
-    """Rebuild partition m from its labels. Empty clusters stay where they are."""
+def rebuild(pool: Partitions, m: int, points: Weighted) -> None:
+    """Work out partition m from its labels. Empty clusters stay where they are."""
     centres, mass, labels = pool.centres[m], pool.mass[m], pool.labels[m]
     for j in range(len(mass)):
         mass[j] = 0.0
-    cost = scatter(atoms)
-    for i in range(len(atoms.points)):
-        cost += _add(atoms.points[i], atoms.counts[i], centres, mass, labels[i])
+    cost = scatter(points)
+    for i in range(len(points.X)):
+        cost += _add(points.X[i], points.weights[i], centres, mass, as_index(labels[i]))
     pool.cost[m] = cost
 
 
-@kernel
-def survey(pool: Partitions, m: int, atoms: Clumps, pieces: Floats) -> Floats:
-    """Find each atom's rival, and return its slack: the cost of moving there, by unit of weight."""
-    X, counts, _ = atoms
-    mass, labels, rivals = pool.mass[m], pool.labels[m], pool.rivals[m]
-    choices, slack, gaps = np.empty(len(X), np.int64), np.empty(len(X)), np.empty(len(X))
-    _cheapest(X, pool.centres[m], labels[: len(X)], mass, pieces, (choices, slack, gaps))
-    cost = scatter(atoms)
+@inlined
+def find_rivals(
+    pool: Partitions, m: int, X: Floats, centres: Floats, weights: Floats, pieces: Floats
+) -> tuple[Floats, float]:
+    """Set each point's rival. Returns the points' *slack*, and their summed loss.
+
+    A point's slack is what moving the weight pieces[i] to its rival would cost, for each unit of
+    weight. X and `centres` are the true ones, or else their projections.
+    """
+    mass, labels, costs = pool.mass[m], pool.labels[m], np.empty((2, len(X)))
+    cheapest_other(X, centres, labels[: len(X)], mass, pieces, pool.rivals[m], costs)
+    slack, total = costs[0], 0.0
     for i in range(len(X)):
-        rivals[i] = choices[i]
         size = mass[labels[i]]
-        is_alone = size * MARGIN <= counts[i]
-        slack[i] = np.inf if is_alone else slack[i] - size / (size - pieces[i]) * gaps[i]
-        cost += counts[i] * gaps[i]
-    pool.cost[m] = cost  # sheds the rounding that running updates gather
-    return slack
+        is_alone = size * MARGIN <= weights[i]
+        slack[i] = np.inf if is_alone else slack[i] - size / (size - pieces[i]) * costs[1, i]
+        total += weights[i] * costs[1, i]
+    return slack, total
 
 
 @lean_kernel
-def settle(
-    pool: Partitions, m: int, atoms: Clumps, pieces: Floats, watch: Ints, astir: Floats
-) -> bool:
-    """Move watched atoms to their rivals while that gains. Returns whether any moved.
+def transfer(
+    pool: Partitions, m: int, points: Weighted, pieces: Floats, movers: Ints, changed: Floats
+) -> None:
+    """Move the points `movers` to their rivals, and back again, for as long as that gains.
 
-    astir[j] is the last pass in which cluster j needs a look: 0 if it has changed, else -1.
-    The test is made for the weight pieces[i] of atom i. Cost is concave in the weight that is
-    moved, so where a piece gains, the whole atom does.
+    changed[j] is the last pass in which cluster j needs a look. It begins as 0 if the cluster has
+    changed, and as -1 otherwise. The test is made for the weight pieces[i] of point i. The cost is
+    concave in the weight that is moved, so where a piece gains, the whole point does.
     """
-    X, counts, _ = atoms
+    X, weights, _ = points
     centres, mass, labels, rivals = pool.centres[m], pool.mass[m], pool.labels[m], pool.rivals[m]
-    cost, moves = pool.cost[m], 0
+    cost = pool.cost[m]
     for turn in range(PASSES):
-        earlier = moves
-        for i in watch:
-            own, rival = labels[i], rivals[i]
-            is_alone = mass[own] * MARGIN <= counts[i]
-            if max(astir[own], astir[rival]) < turn or own == rival or is_alone:
+        has_moved = False
+        for i in movers:
+            own, rival = as_index(labels[i]), as_index(rivals[i])
+            is_alone = mass[own] * MARGIN <= weights[i]
+            if max(changed[own], changed[rival]) < turn or own == rival or is_alone:
                 continue
             refund = mass[own] / (mass[own] - pieces[i]) * distance(X[i], centres[own])
             charge = mass[rival] / (mass[rival] + pieces[i]) * distance(X[i], centres[rival])
             if charge < refund * MARGIN:
-                cost += _add(X[i], -counts[i], centres, mass, own)
-                cost += _add(X[i], counts[i], centres, mass, rival)
+                cost += _add(X[i], -weights[i], centres, mass, own)
+                cost += _add(X[i], weights[i], centres, mass, rival)
                 labels[i], rivals[i] = rival, own
-                astir[own] = astir[rival] = turn + 1
-                moves += 1
-        if moves == earlier:
+                changed[own] = changed[rival] = turn + 1
+                has_moved = True
+        if not has_moved:
             break
-    if cost < 1e-4 * pool.cost[m]:  # an outlier has left a cluster, and taken its digits along
-        recount(pool, m, atoms)
+    if cost < 1e-4 * pool.cost[m]:  # An outlier has left a cluster, and taken its digits along.
+        rebuild(pool, m, points)
     else:
         pool.cost[m] = cost
-    return moves > 0
 
 
 @kernel
-def converge(pool: Partitions, atoms: Clumps) -> None:
-    """Bring every partition to a local optimum, watching all atoms."""
-    everyone = np.arange(len(atoms.points))
-    pieces = np.minimum(atoms.counts, 1.0)  # one copy, so that merged repeats hide no optimum
-    for m in range(len(pool.cost)):
-        for _ in range(100):
-            survey(pool, m, atoms, pieces)
-            if not settle(pool, m, atoms, pieces, everyone, np.zeros(pool.mass.shape[1])):
-                break
+def smallest(values: Floats, count: int) -> Ints:
+    """The places of the `count` least values, in rising order of place, by quickselect."""
+    pile, low, high = values.copy(), 0, len(values)
+    limit, equals = np.inf, len(values)  # The greatest value to take, and how often to take it.
+    while count < len(values):
+        # Each pass moves the values on one side of the pivot to the front, without a branch.
+        pivot, below, up_to = pile[(high - low) // 2], 0, 0
+        for i in range(high - low):
+            below += pile[i] < pivot
+            up_to += pile[i] <= pivot
+        if low + below < count <= low + up_to or below == up_to:
+            limit, equals = pivot, count - low - below
+            break
+        is_lower, kept = count <= low + below, 0
+        for i in range(high - low):
+            pile[kept] = value = pile[i]
+            kept += value < pivot if is_lower else value > pivot
+        low += 0 if is_lower else up_to
+        high = low + kept
+    places, found = np.empty(len(values), np.int64), 0
+    for i in range(len(values)):
+        places[found] = i
+        is_equal = values[i] == limit
+        found += (values[i] < limit) | (is_equal & (equals > 0))
+        equals -= is_equal
+    return places[:found]
+
+
+@inlined
+def descend(
+    pool: Partitions,
+    m: int,
+    points: Weighted,
+    sketch: Projection,
+    stopping: Stopping,
+    bar: float,
+    is_new: bool,
+) -> None:
+    """Bring partition m near a local optimum, unless it shows no sign of getting below `bar`.
+
+    A new partition has nothing but its labels yet. Each step lets the points of least slack move,
+    and the tolerance is a share of one round's mean loss.
+    """
+    if is_new:
+        rebuild(pool, m, points)
+    n, is_sketched = len(points.X), len(sketch.X) > 0
+    pieces = points.weights
+    if stopping.is_exhaustive:  # Testing a single copy lets merged repeats hide no better optimum.
+        pieces = pieces.copy()
+        for i in range(n):
+            pieces[i] = min(pieces[i], 1.0)
+    for _ in range(stopping.steps):
+        allow_interrupt()
+        X, centres = points.X, pool.centres[m]
+        if is_sketched:
+            X, centres = sketch.X, project(sketch, centres)
+        slack, loss = find_rivals(pool, m, X, centres, points.weights, pieces)
+        if not is_sketched:  # This sheds the rounding that running updates gather.
+            pool.cost[m] = loss + scatter(points)
+        before, gainers = pool.cost[m], 0
+        for i in range(n):
+            gainers += slack[i] < 0
+        count = min(2 * BORDERLINE + KNOCK_ON * gainers, n // 3 + BORDERLINE)
+        if gainers:
+            movers = smallest(slack, n if stopping.is_exhaustive else count)
+            transfer(pool, m, points, pieces, movers, np.zeros(len(centres)))
+        least_gain = stopping.tolerance * before / max(stopping.rounds, LEAST_ROUNDS)
+        if before - pool.cost[m] <= least_gain or is_hopeless(before, pool.cost[m], bar, stopping):
+            break
+    if pool.cost[m] <= bar:
+        borderline = smallest(slack, BORDERLINE)
+        for i in range(BORDERLINE):  # There may be fewer points than places.
+            pool.borderline[m, i] = borderline[i % len(borderline)]
 
 
 @lean_kernel
-def judge(pool: Partitions, m: int, x: Floats, gaps: Floats, _: None) -> tuple[float, int]:
+def loss_of(pool: Partitions, m: int, x: Floats, gaps: Floats, _: None) -> tuple[float, int]:
     """The loss of x, and its cluster. Fills `gaps` with the squared distances to the centres."""
     k = pool.mass.shape[1]
     for j in range(k):
@@ -250,16 +209,25 @@ def judge(pool: Partitions, m: int, x: Floats, gaps: Floats, _: None) -> tuple[f
 
 
 @lean_kernel
-def take(
-    pool: Partitions, m: int, x: Floats, weight: float, atoms: Clumps, i: int, gaps: Floats, _: None
+def add_row(
+    pool: Partitions,
+    m: int,
+    x: Floats,
+    weight: float,
+    points: Weighted,
+    i: int,
+    gaps: Floats,
+    _: None,
 ) -> None:
-    """Take in x, which has just been judged, as part of atom i. A new atom joins the cluster that
-    charges least, and the watched atoms settle."""
-    centres, mass, home = pool.centres[m], pool.mass[m], pool.labels[m, i] + 0
+    """Take in x as a part of point i, just after `loss_of` has filled `gaps`.
+
+    A new point joins the cluster where it costs least, and then the borderline points may move.
+    """
+    centres, mass, home = pool.centres[m], pool.mass[m], as_index(pool.labels[m, i])
     if home >= 0:
         pool.cost[m] += _add(x, weight, centres, mass, home)
         return
-    home, charge = 0, np.inf
+    home, charge = as_index(0), np.inf
     for j in range(len(mass)):
         price = mass[j] / (mass[j] + weight) * gaps[j]
         if price < charge * MARGIN:
@@ -268,4 +236,14 @@ def take(
     pool.labels[m, i] = pool.rivals[m, i] = home
     pool.cost[m] += _add(x, weight, centres, mass, home)
     gaps[home] = 0
-    settle(pool, m, atoms, atoms.counts, pool.watch[m], gaps)
+    transfer(pool, m, points, points.weights, pool.borderline[m], gaps)
+
+
+@lean_kernel
+def label_of(pool: Partitions, m: int, x: Floats, clusters: Ints) -> int:
+    """The place in `clusters` of the centre that is nearest to x, and the first on a tie."""
+    label, best = 0, np.inf
+    for place, j in enumerate(clusters):
+        gap = distance(x, pool.centres[m, j])
+        label, best = place if gap < best * MARGIN else label, min(gap, best)
+    return label

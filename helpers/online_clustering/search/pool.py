@@ -1,49 +1,64 @@
-"""A pool of distinct local optima of one set of atoms, and the search for better ones."""
+"""A pool of distinct local optima of one set of points, and the search for better ones."""
 
-import math
-from collections.abc import Callable, Iterator
-from itertools import islice
+import sys
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from ..checks import Ints
 from ..models import Mixture
-from ..numerics.ties import NEW_OPTIMUM, TIE
+from ..numerics.distances import first_least
+from ..numerics.ties import NEW_OPTIMUM
 from . import starts
-from .atoms import Atoms
-from .families import Effort, Family, KMeansFamily, Pool, joined, rows_of
-from .hartigan import Partitions
+from .descent import Stopping
+from .family import Effort, Family, Pool, joined, rows_of
+from .kmeans import KMeansFamily
+from .points import Points
+from .refit import Membership, refit
 from .resplit import Resplitter
-from .sketch import RANK, Sketch, review
+from .sketch import LEAST, NO_PROJECTION, RANK, Projection, Sketch, review
 
-SAME = 0.96  # solutions that group this share of many atoms alike count as one
-FEW_BREADTH = 4  # few atoms are cheap to search, so the pool is this many times as large
-SWAPS = 0.5  # the share of challengers that start from the leader, with one centre moved
-SCRAMBLES = 0.3  # on few atoms, the share that start from random labels, to find nested components
-POLISH = 0.002  # nats an atom: a leader that gains no more is the same fit, a little better
-CUT_STEPS = 3  # enough to tell a good split of one component from a poor one
+SAME = 0.96  # Solutions that group this share of many points alike count as one.
+FEW_BREADTH = 4  # Few points are cheap to search, so their pool is so many times as large.
+SCRAMBLES = 0.3  # On few points, this share of a mixture's restarts begins at random labels.
+POLISH = 0.002  # A leader that gains no more, in nats a point, is the same fit a little better.
+CUT_STEPS = 3  # So many steps tell a good split of one component from a poor one.
+
+NONE = np.zeros(0, np.int64)
+
+
+def keeping_all(places: int = sys.maxsize) -> Membership:
+    """Nobody leaves the pool, and a newcomer joins if it ends among the `places` cheapest."""
+    return Membership(places, sys.maxsize, 2.0)
 
 
 class Search:
-    """Challengers descend to local optima, and the cheapest distinct ones stay."""
+    """Restarts descend to local optima, and the cheapest distinct ones stay in the pool.
 
-    pool: Pool  # once there is a first member
-    sketch: Sketch | None = None  # the latest, whether or not it can be trusted
-    _resplitter: tuple[float, Resplitter] | None = None  # for the leader that has this cost
-    _resplit_round = 0
-    enough = math.inf  # a descent goes on while a step gains more, whatever the effort
+    No method changes the arrays of a pool. Each makes a new one, and then puts it in its place.
+    """
+
+    pool: Pool  # It exists once there is a first member.
+    sketch: Sketch | None = None  # This is the latest, whether or not it can be trusted.
+    is_sketched = False  # The sketch can be trusted.
+    _resplitter: tuple[int, float, Resplitter] | None = None  # It is for this round and this cost.
 
     def __init__(
-        self, family: Family, atoms: Atoms, rng: np.random.Generator, effort: Effort
+        self, family: Family, points: Points, rng: np.random.Generator, effort: Effort
     ) -> None:
         self.family = family
-        self.atoms = atoms
-        self.rng = rng
+        self.points = points
         self.effort = effort
+        self.rng = rng  # The restarts of `resplit` draw from this one.
+        self.generator = starts.generator_from(rng)  # The compiled restarts draw from this one.
 
     @property
     def leader(self) -> int:
-        return starts.nearest(self.pool.cost[None])[0]
+        return first_least(self.pool.cost)
+
+    @property
+    def least_cost(self) -> float:
+        return min(self.pool.cost.tolist())
 
     @property
     def is_empty(self) -> bool:
@@ -52,133 +67,142 @@ class Search:
     @property
     def is_settled(self) -> bool:
         """Whether each distinct point can have a cluster, so that there is nothing to search."""
-        return self.pool.cost.min() == 0 or self.atoms.apart(self.family.k) is not None
+        return self.least_cost == 0 or self.points.apart(self.family.k) is not None
 
-    def explore(
+    @property
+    def membership(self) -> Membership:
+        """The usual rule for who is in the pool."""
+        if self.points.are_few:
+            return Membership(FEW_BREADTH * self.effort.size, FEW_BREADTH * self.effort.size, 1.0)
+        return Membership(self.effort.size, self.effort.size, SAME)
+
+    def refit(
         self,
-        challengers: int,
-        tick: Callable[[], object] = lambda: None,
-        targets: Ints | None = None,
+        members: Sequence[int],
+        restarts: int = 0,
+        latest: Ints = NONE,
+        membership: Membership | None = None,
     ) -> None:
-        """Start challengers, and call `tick` after each. If they can, they race in a sketch."""
-        arena = self._rehearsal() if challengers and self.atoms.sketch else self
-        known = arena.pool.cost.copy()
-        for _ in range(challengers):
-            arena.challenge(arena.propose(targets))
+        """Descend from these members, and then try restarts, of which one may aim at `latest`.
+
+        If the points have a sketch, the restarts race there, and only its winners come here.
+        """
+        if not (restarts and self.is_sketched):
+            self._refit(self.pool, members, restarts, latest, membership)
+            return
+        self._refit(self.pool, members, membership=membership)
+        race = self._in_sketch()
+        known = race.pool.cost
+        race.refit([], restarts, latest, membership)
+        for labels in race.pool.labels[~np.isin(race.pool.cost, known)]:
+            self.offer(labels, membership)
+
+    def explore(self, restarts: int, tick: Callable[[], object] = lambda: None) -> None:
+        """Try restarts of all kinds, also those of `resplit`, and call `tick` after each."""
+        batch = min(restarts, 8) if self.is_sketched else 1
+        for done in range(restarts):
+            is_scrambled = self.points.are_few and self.rng.random() < SCRAMBLES
+            if not is_scrambled and self.rng.random() < self.effort.resplits:
+                self.offer(self._resplit())
+            elif done % batch == 0:
+                self.refit([], min(batch, restarts - done))
             tick()
-        if arena is not self:
-            for labels in arena.pool.labels[~np.isin(arena.pool.cost, known)]:
-                self.challenge(labels)
 
-    def propose(self, targets: Ints | None = None) -> Ints:
-        """Labels for a challenger to start from. With `targets`, it gives one of them a centre."""
-        atoms, k, rng = self.atoms, self.family.k, self.rng
-        choice = rng.random()
-        if self.family.soft and atoms.few and choice > 1 - SCRAMBLES:
-            return rng.integers(k, size=atoms.n)
-        if self.effort.resplits and rng.random() < self.effort.resplits:
-            return self._resplit()
-        atoms = Atoms.of(self.family.even(atoms.points), atoms.counts)
-        leader = self.family.even(self.pool.centres[self.leader]), self.pool.labels[self.leader]
-        if choice < SWAPS or targets is not None:
-            # In a chase a mixture must often give up a component that k-means would keep.
-            is_blind = self.family.soft and targets is not None
-            return starts.swapped(atoms, *leader, rng, targets, is_blind)
-        return starts.fresh(atoms, k, rng)
+    def offer(self, labels: np.ndarray, membership: Membership | None = None) -> None:
+        """Descend from these labels, and keep the result if it earns a place."""
+        self.admit(self.family.start(self.points, labels), membership)
 
-    def challenge(self, labels: Ints) -> None:
-        self.admit(self.family.start(self.atoms, labels))
-
-    def admit(self, challenger: Pool) -> None:
-        """Improve a pool of one solution, and keep it if it earns a place."""
+    def admit(self, newcomer: Pool, membership: Membership | None = None) -> None:
+        """Descend from a pool of one solution, and keep the result if it earns a place."""
         if self.is_empty:
-            self.improve(challenger, 0)
-            self.pool = challenger
-            return
-        is_full = len(self.pool.cost) >= self.effort.size and not self.atoms.few
-        bar = np.sort(self.pool.cost)[self.effort.size - 1] if is_full else math.inf
-        self.improve(challenger, 0, bar)
-        if challenger.cost[0] > bar:
-            return
-        self.pool = joined(self.pool, challenger)
-        if len(self.pool.cost) > FEW_BREADTH * (self.effort.size + 1) or not self.atoms.few:
-            self.prune()
+            self._refit(newcomer, [0])
+        else:
+            size = len(self.pool.cost)
+            self._refit(joined(self.pool, newcomer), [size], membership=membership, size=size)
 
-    def admit_exact(self) -> bool:
-        """Take in the very best solution, if it can be found and is new."""
-        labels = self.family.solve(self.atoms, min(self.pool.cost.tolist()) * (1 - NEW_OPTIMUM))
+    def admit_exact(self, membership: Membership | None = None) -> bool:
+        """Take in the very best solution, if it can be found and is new. Returns whether it did."""
+        labels = self.family.solve(self.points, self.least_cost * (1 - NEW_OPTIMUM))
         if labels is not None:
-            self.challenge(labels)
-            self.prune()
+            self.offer(labels, membership)
         return labels is not None
 
-    def improve(self, pool: Pool, m: int, bar: float = math.inf) -> None:
-        """Bring solution m near a local optimum, unless it shows no sign of getting below `bar`."""
-        family, atoms = self.family, self.atoms
-        # Sharing atoms among components, afterwards, gains less than this.
-        leeway = family.crisp * atoms.counts.sum()
-        if not self._follow(family.regroup(pool, m, atoms), pool, m, bar + leeway):
-            return
-        if atoms.few:
-            family.converge(pool, atoms)
-        else:
-            self._follow(family.descend(pool, m, atoms), pool, m, bar)
+    def move_to(self, points: Points, rows: Ints) -> None:
+        """Carry all members over to points that have grown from the present points `rows`."""
+        self.pool = self.family.moved(self.pool, points, rows)
+        self.points, self.sketch, self.is_sketched = points, None, False
+        if not self.family.is_mixture:
+            self.step_once(range(len(self.pool.cost)))
 
-    def prune(self) -> None:
-        """Keep the cheapest distinct members, oldest first, so that no tie unseats a leader."""
-        cost, few = self.pool.cost, self.atoms.few
-        order = (cost * (1 + TIE * np.arange(len(cost)))).argsort(kind="stable")
-        overlap, size = (1.0, FEW_BREADTH * self.effort.size) if few else (SAME, self.effort.size)
-        kept = starts.distinct(self.pool.labels, self.atoms.n, self.family.k, order, overlap)
-        kept = np.sort(kept[:size])
-        if len(kept) < len(cost):
-            self.pool = rows_of(self.pool, kept)
+    def step_once(self, members: Sequence[int]) -> None:
+        """One step of a descent for each, in which a partition finds its borderline points."""
+        self._refit(self.pool, members, membership=keeping_all(), steps=1)
 
     def review_sketch(self) -> None:
-        """Give the atoms a sketch, if there is one that shows the leader's clusters."""
-        pool: object = self.pool
-        if isinstance(pool, Partitions) and not self.atoms.is_summary:  # which changes too often
-            leader = pool.centres[self.leader], pool.mass[self.leader]
-            self.sketch, is_faithful = review(self.sketch, self.atoms.points, *leader)
-            self.atoms.sketch = self.sketch if is_faithful else None
+        """Use a sketch for k-means on wide points, if one shows the leader's clusters."""
+        family, points = self.family, self.points
+        is_wide = min(points.n, len(family.units)) >= LEAST and family.k > 1
+        if is_wide and not (family.is_mixture or points.is_summary):  # A summary changes too often.
+            leader = self.pool.centres[self.leader], self.pool.mass[self.leader]
+            self.sketch, self.is_sketched = review(self.sketch, points.X, *leader)
 
-    def _rehearsal(self) -> "Search":
-        """The same pool, on the atoms' sketch."""
-        assert self.atoms.sketch
-        atoms = Atoms.of(self.atoms.sketch.follow(self.atoms.points), self.atoms.counts)
-        family: Family = KMeansFamily(self.family.k, np.zeros(RANK))
-        members = [family.start(atoms, labels[: atoms.n]) for labels in self.pool.labels]
-        arena = Search(family, atoms, self.rng, self.effort)
-        arena.pool = joined(*members)
-        return arena
+    def _refit(
+        self,
+        pool: Pool,
+        descents: Sequence[int],
+        restarts: int = 0,
+        latest: Ints = NONE,
+        membership: Membership | None = None,
+        size: int = 0,
+        steps: int = 0,
+    ) -> None:
+        """Run the kernel on a copy of `pool`, whose first `size` rows, or all, are members."""
+        family, effort, points = self.family, self.effort, self.points
+        arrays, is_few, rows = points.arrays, points.are_few, len(pool.cost)
+        membership = membership or self.membership
+        members = np.arange(rows + min(restarts, membership.size + 1))
+        pool = rows_of(pool, members % rows)  # Spare rows begin as copies, and so are well formed.
+        tolerance, patience = (1e-6, 1e6) if is_few else (effort.tolerance, family.patience)
+        steps = steps or (50 if is_few else effort.steps)
+        stopping = Stopping(tolerance, steps, patience, points.rounds, is_few)
+        scrambled = SCRAMBLES if is_few and family.is_mixture else 0.0
+        X = family.in_units(arrays.X) if restarts else arrays.X
+        drawn = starts.Restarts(
+            restarts, X, family.units, latest, family.is_mixture, scrambled, self.generator
+        )
+        sketch = None if family.is_mixture else self._projection()
+        work = members, size or rows, np.array(descents, np.int64), drawn
+        key = family.is_mixture, family.is_full
+        size = refit(key, pool, *work, arrays, sketch, family.rules, stopping, membership)
+        self.pool = rows_of(pool, members[:size])
 
-    def _follow(self, gains: Iterator[float], pool: Pool, m: int, bar: float) -> bool:
-        """Take steps until they gain little. Returns False on giving up hope of reaching `bar`."""
-        before = pool.cost[m]
-        for gain in islice(gains, self.effort.steps):
-            if pool.cost[m] - self.family.patience * max(before - pool.cost[m], 0) > bar:
-                return False
-            if gain <= self.effort.tolerance and before - pool.cost[m] <= self.enough:
-                break
-            before = pool.cost[m]
-        return True
+    def _projection(self) -> Projection:
+        if self.sketch and self.is_sketched:
+            return self.sketch.of(self.points.X)
+        return NO_PROJECTION
+
+    def _in_sketch(self) -> "Search":
+        """A search with the same members and the same generator, on the projected points."""
+        points = Points.of(self._projection().X, self.points.weights)
+        family = KMeansFamily(self.family.k, np.zeros(RANK))
+        race = Search(family, points, self.rng, self.effort)
+        race.pool, race.generator = family.start_all(points, self.pool.labels), self.generator
+        return race
 
     def _resplit(self) -> Ints:
-        """The leader's labels, less one component, and with the best of a few splits."""
-        cost, rounds = self.pool.cost[self.leader], self.atoms.rounds
-        if self._resplit_round != rounds:  # new points need labels too, even if they cost nothing
-            self._resplitter = None
-            self._resplit_round = rounds
-        if self._resplitter is None or abs(self._resplitter[0] - cost) > POLISH * rounds:
+        """Labels near the leader's. What was learnt of its splits holds until it changes."""
+        cost, rounds = self.least_cost, self.points.rounds
+        known = self._resplitter
+        if known is None or known[0] != rounds or abs(known[1] - cost) > POLISH * rounds:
             model = self.family.model(self.pool, self.leader, 0.0)
             assert isinstance(model, Mixture)
-            even = self.family.even(self.atoms.points)
-            self._resplitter = cost, Resplitter(model, self.atoms, even, self._try_cut)
-        return self._resplitter[1].propose(self.rng)
+            X = self.family.in_units(self.points.X)
+            known = self._resplitter = rounds, cost, Resplitter(model, self.points, X, self._cut)
+        return known[2].propose(self.rng)
 
-    def _try_cut(self, part: Atoms, sides: Ints) -> tuple[float, Ints]:
-        """What two components gain over one on these atoms, and their labels."""
+    def _cut(self, part: Points, sides: Ints) -> tuple[float, Ints]:
+        """What two components gain over one on these points, and their labels."""
         whole = self.family.with_k(1).start(part, np.zeros(part.n, np.int64))
         pair = Search(self.family.with_k(2), part, self.rng, self.effort._replace(steps=CUT_STEPS))
-        pair.challenge(sides)
+        pair.offer(sides)
         return whole.cost[0] - pair.pool.cost[0], pair.pool.labels[0].astype(np.int64)

@@ -5,19 +5,22 @@ import math
 import numpy as np
 
 from ..checks import Floats, InputError, Ints, positive, whole
-from . import clumps
-from .atoms import Atoms
-from .families import Family
-from .starts import fresh
-from .stream import FORGOTTEN, Desk, has_moved
+from ..numerics.distances import Labels, nearest
+from ..numerics.jit import kernel
+from . import merging, starts
+from .family import Effort, Family
+from .points import Points, Weighted
+from .pool import Membership
+from .rounds import FORGOTTEN, Index
+from .schedule import has_moved
 from .tracker import Tracker
 
-KEPT = 0.85  # of a full memory: merging in batches pays for rebuilding the pool
-IDLE = 0.01  # slopes: after a search that gains less, the next comes twice as late ...
-MAX_DOUBLINGS = 4  # ... up to so many times in a row
-BUSY = 3  # times the challengers while searches do gain: on a summary they are cheap
-CELL = 128  # atoms, on average, among which each looks for its partner
-LEAST_AGE = 200  # however short the half-life, the clock runs as if so many rounds counted
+KEPT = 0.85  # Merging leaves this share of a full memory, so that the pool is seldom rebuilt.
+IDLE = 0.01  # After a scheduled refit that gains less of the slope, the next comes twice as late.
+MAX_IDLE = 4  # The wait doubles at most so many times in a row.
+BUSY = 3  # While refits do gain they try so many times the restarts, which a summary makes cheap.
+CELL = 128  # Each point looks for its partner in a merge among about so many.
+LEAST_AGE = 200  # However short the half-life, the schedule runs as if so many rounds counted.
 
 
 def checked_limits(memory: object, half_life: object) -> tuple[int | None, float | None]:
@@ -28,10 +31,10 @@ def checked_limits(memory: object, half_life: object) -> tuple[int | None, float
 
 
 class SummaryTracker(Tracker):
-    """It keeps at most `memory` atoms, whose weights halve in `half_life` rounds.
+    """It keeps at most `memory` weighted points, whose weights halve in `half_life` rounds.
 
-    Once the memory has been full, most points join their nearest atom at once. The farthest become
-    atoms, at a rate that fills the memory again by the next search.
+    Once the memory has been full, most rows join their nearest point at once. The farthest become
+    points of their own, at a rate that fills the memory again by the next scheduled refit.
     """
 
     def __init__(
@@ -39,101 +42,126 @@ class SummaryTracker(Tracker):
         family: Family,
         origin: Floats,
         rng: np.random.Generator,
+        effort: Effort,
         memory: int | None,
         half_life: float | None,
     ) -> None:
         if memory is not None and memory < family.k:
             raise InputError(f"memory = {memory} cannot hold k = {family.k} clusters: raise it")
-        super().__init__(family, origin, rng)
+        super().__init__(family, origin, rng, effort)
         self.memory = memory or math.inf
-        self.ledger["half_life"] = half_life or math.inf
+        self.forgetting.half_life = half_life or math.inf
 
     @property
     def age(self) -> float:
-        rounds = self.atoms.rounds
-        return max(rounds - self.ledger["faded"], min(rounds, LEAST_AGE))
+        rounds = self.points.count.rounds
+        return max(rounds - self.forgetting.forgotten_rounds, min(rounds, LEAST_AGE))
 
-    def search(self, challengers: int) -> None:
-        ledger, before = self.ledger, self.pool.cost.min()
-        is_busy = ledger["reach"] and self.age > self.memory and not ledger["doublings"]
-        super().search(BUSY * challengers if is_busy else challengers)
-        is_idle = ledger["reach"] and before - self.pool.cost.min() <= IDLE * ledger["slope"]
-        ledger["doublings"] = min(ledger["doublings"] + 1, MAX_DOUBLINGS) if is_idle else 0
+    def scheduled_refit(self, restarts: int, membership: Membership | None = None) -> None:
+        state, before = self.merging, self.least_cost
+        is_busy = state.squared_radius and self.age > self.memory and not state.idle_refits
+        super().scheduled_refit(BUSY * restarts if is_busy else restarts, membership)
+        is_idle = state.squared_radius and before - self.least_cost <= IDLE * self.schedule.slope
+        state.idle_refits = min(state.idle_refits + 1, MAX_IDLE) if is_idle else 0
 
-    def restart(self) -> None:
+    def renew_reference(self) -> None:
         if self._is_crowded:
             self._condense()
-        super().restart()
-        if self.ledger["reach"]:
-            self._list_atoms()
+        super().renew_reference()
+        if self.merging.squared_radius:
+            self._index_points()
 
-    def prepare(self) -> None:
-        super().prepare()
-        self.ledger["stop_size"] = min(self.ledger["stop_size"], self.memory + 1)
+    def prepare(self, is_refitted: bool) -> None:
+        super().prepare(is_refitted)
+        self.schedule.stop_size = min(self.schedule.stop_size, self.memory + 1)
 
     def _plan(self, cost: float) -> None:
         super()._plan(cost)
-        if self.ledger["doublings"] == MAX_DOUBLINGS and not has_moved(self.ledger, cost):
-            self.ledger["chase_due"] = math.inf  # over so long a wait, chance looks like order
+        if self.merging.idle_refits == MAX_IDLE and not has_moved(self.schedule, cost):
+            self.schedule.next_triggered = math.inf  # Over so long a wait, chance looks like order.
 
-    def _is_search_due(self) -> bool:
-        return self._is_crowded or super()._is_search_due()
+    def _is_scheduled(self) -> bool:
+        return self._is_crowded or super()._is_scheduled()
 
     @property
     def _wait(self) -> int:
-        return self._clock << int(self.ledger["doublings"])
+        return self._period << self.merging.idle_refits
 
     @property
     def _is_crowded(self) -> bool:
-        return self.atoms.n > self.memory or bool(self.ledger["half_lives"] >= 1)
+        return self.points.count.points > self.memory or self.forgetting.half_lives >= 1
 
-    @property
-    def _metric(self) -> Floats:
-        return self.family.even(np.ones(len(self.origin))) ** 2
-
-    def _list_atoms(self) -> None:
-        order, bounds = _sorted(self.pool.labels[self.leader, : self.atoms.n], self.family.k)
-        columns = self.atoms.points[order].T.copy()
-        scratch = np.zeros(max(len(order), len(bounds)))
-        ledger, recent = self.desk[:2]
-        self.desk = Desk(ledger, recent, scratch, order, columns, bounds, self._metric)
+    def _index_points(self) -> None:
+        X, labels = self.points.X, self.reference.labels[0]
+        self.index = _indexed(X, labels, self.family.k, self.family.units)
         spare = (1 - KEPT) * self.memory
-        self.ledger["wanted"] = min(spare / self._wait, 1)
-        self.ledger["agility"] = 1 / (2 + spare)
+        self.merging.new_share = min(spare / self._wait, 1)
+        self.merging.rate = 1 / (2 + spare)
 
     def _condense(self) -> None:
-        """Scale the weights back, drop what is forgotten, and merge what does not fit.
-
-        To save work, only atoms of one random cell merge. The leader's clusters would not do: its
-        cost would stay as it is while every rival's rose, and it would never be overtaken.
-        """
-        ledger, t, (points, counts, variances) = self.ledger, self.atoms.rounds, self.atoms.arrays
-        factor = 2 ** -ledger["half_lives"]
-        ledger["half_lives"] = 0.0
-        ledger["faded"] += (1 - factor) * (t - ledger["faded"])
-        ledger["slope"] *= factor
-        least = FORGOTTEN * counts.sum() / self.age if factor < 1 else 0
-        (rows,) = (counts > least).nonzero()
-        cells = 1 + len(rows) // CELL
-        even = Atoms.of(self.family.even(points[rows]), counts[rows])
-        order, bounds = _sorted(fresh(even, cells, self.rng), cells)
-        rows = rows[order]
+        """Scale the weights back, drop what is forgotten, and merge what does not fit."""
+        state, count, (X, weights, variances) = (
+            self.forgetting,
+            self.points.count,
+            self.points.arrays,
+        )
+        factor = 2**-state.half_lives
+        state.half_lives = 0.0
+        state.forgotten_rounds += (1 - factor) * (count.rounds - state.forgotten_rounds)
+        self.schedule.slope *= factor
+        least = FORGOTTEN * weights.sum() / self.age if factor < 1 else 0
+        (rows,) = (weights > least).nonzero()
         if not len(variances):
-            variances = np.zeros((len(points), self.family.moments))
-        kept = clumps.Clumps(points[rows], factor * counts[rows], variances[rows])
+            variances = np.zeros((len(X), self.family.moments))
+        kept = _taken(Weighted(X, factor * weights, variances), rows)
         if len(rows) > self.memory:
-            merges = len(rows) - max(math.ceil(KEPT * self.memory), self.family.k)
-            starts, stops = (ends.repeat(np.diff(bounds)) for ends in (bounds[:-1], bounds[1:]))
-            bridged = clumps.merge(kept, kept.points.T.copy(), self._metric, starts, stops, merges)
-            ledger["reach"] = ledger["reach"] or bridged
-        (left,) = kept.counts.nonzero()
-        self.atoms = Atoms.of(*(array[left] for array in kept))
-        self.atoms.size[1] = t
-        self.sketch = None
-        self.pool = self.family.rebuilt(self.pool, self.atoms, rows[left])
+            kept, left = self._merged(kept)
+            rows = rows[left]
+        points = Points.of(*kept)
+        points.count.rounds, points.count.rows = count.rounds, count.rows
+        self.move_to(points, rows)
+
+    def _merged(self, points: Weighted) -> tuple[Weighted, Ints]:
+        """The points after the cheapest merges, and the places that those came from.
+
+        To save work, only points of one random cell merge. The leader's clusters would not do as
+        cells: its cost would stay while every rival's rose, and it would never be overtaken.
+        """
+        family, n = self.family, len(points.X)
+        X, cells = family.in_units(points.X), 1 + n // CELL
+        labels = nearest(X, starts.seeds(X, points.weights, cells, self.generator))
+        index = _indexed(points.X, labels.astype(np.int16), cells, family.units)
+        points, sizes = _taken(points, index.points), np.diff(index.starts)
+        ranges = index.starts[:-1].repeat(sizes), index.starts[1:].repeat(sizes)
+        merges = n - max(math.ceil(KEPT * self.memory), family.k)
+        bridged = merging.merge(points, index.columns, index.metric, *ranges, merges)
+        self.merging.squared_radius = self.merging.squared_radius or bridged
+        (left,) = points.weights.nonzero()
+        return _taken(points, left), index.points[left]
 
 
-def _sorted(labels: np.ndarray, k: int) -> tuple[Ints, Ints]:
-    """The order of the atoms by their labels, and where each label starts."""
-    order = labels.argsort(kind="stable")
-    return order, labels[order].searchsorted(np.arange(k + 1))
+def _taken(points: Weighted, rows: Ints) -> Weighted:
+    return Weighted(*[array.take(rows, 0) for array in points])
+
+
+def _indexed(X: Floats, labels: Labels, k: int, units: Floats) -> Index:
+    index = Index(
+        np.empty(len(X), np.int64), np.empty(X.shape[::-1]), np.zeros(k + 1, np.int64), units**-2
+    )
+    _sort_by_label(X, labels, index.points, index.columns, index.starts)
+    return index
+
+
+@kernel
+def _sort_by_label(X: Floats, labels: Labels, order: Ints, columns: Floats, starts: Ints) -> None:
+    """A counting sort, which fills the first three arrays of an `Index`."""
+    for i in range(len(X)):
+        starts[labels[i] + 1] += 1
+    for j in range(1, len(starts)):
+        starts[j] += starts[j - 1]
+    free = starts.copy()
+    for i in range(len(X)):
+        place = free[labels[i]]
+        free[labels[i]], order[place] = place + 1, i
+        for c in range(X.shape[1]):
+            columns[c, place] = X[i, c]

@@ -1,56 +1,51 @@
-"""A pool of distinct local optima that follows a stream."""
+"""A pool of distinct local optima that follows a stream. `schedule` explains when it refits."""
 
-import copy
 import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..checks import Floats, Ints
+from ..checks import Floats, InputError, Ints, as_points
 from ..models import Clustering
-from . import pace, stream
-from .atoms import Atoms
-from .families import Effort, Family, Pool, rows_of, widened
-from .pool import Search
+from . import rounds, schedule
+from .family import Effort, Family, Pool, rows_of, with_capacity
+from .points import Points
+from .pool import NONE, Membership, Search, keeping_all
+from .starts import uniform
 
-FEW_GROWTH = 0.05  # few atoms are cheap to search, so whatever the effort, they get this ...
-FEW_CHALLENGERS = 3  # ... and these
-MAX_BOOST = 6  # tiny clusters get this many times the challengers, and no more
-SETTLED = 30_000  # points a cluster, beyond which a restart is dear and seldom wins
-REFITS = 100  # on few atoms, a mixture converges this many times while t grows by a factor of e ...
-ALWAYS_REFIT = 10  # ... but on this many, where EM is quick, in every round
-AIMED = 0.7  # the share of a chase's challengers that aim at the latest points
-# While t grows by a factor of e, there are at most so many visits, over the fourth root of the
-# number of atoms and parameters. So the work is linear in t.
-VISITS = 4000
-SHOCK = 30  # slopes: a leader that has gained so much since the last visit, as on an outlier, ...
-SHOCK_CHALLENGERS = 6  # ... may be far from the best, and meets so many more challengers
-HURRY = 3  # once visits are this many times as frequent as searches ...
-FINE = 2.5e-4  # ... a descent goes on until a step gains this share of the slope
-SURVEYS = 8  # ... and a partition looks for new atoms to watch so often between two visits,
-STALE = 8  # but not in fewer rounds than these
+FEW_GROWTH = 0.05  # Few points are cheap to search, so they are refitted this often at any effort.
+FEW_RESTARTS = 3  # Their scheduled refits try so many restarts.
+FEW_DESCENTS = 200  # Their members also descend so many times while t grows by a factor of e.
+MAX_BOOST = 6  # Tiny clusters get at most so many times the usual restarts.
+SETTLED = 30_000  # With more points in each cluster, a restart is dear and seldom wins.
+JUMP_RESTARTS = 6  # After the leader has jumped, a refit tries so many more.
+STEPS_BETWEEN = 8  # A moving k-means leader takes so many single steps between two refits.
+LEAST_BETWEEN = 8  # Those steps are at least so many rounds apart.
+THOROUGH_GROWTH = 10**0.1  # Thorough searches come ten times a decade.
+THOROUGH_FULL = 1_000  # Beyond so many points, their restarts fall like 1 / n.
 
 ONE = np.ones(1)
+NO_LOG = np.zeros((0, 0, 0))
 
 
 class Block(NamedTuple):
-    """Rounds in which the pool kept its members. Both arrays are (rounds, members)."""
+    """Rounds in which the pool kept its members."""
 
-    costs: Floats  # on all earlier points, less a constant that is the same for all members
-    losses: Floats
+    costs: Floats  # (rounds, members) on all earlier points, less a constant that all members share
+    losses: Floats  # (rounds, members)
+    leaders_losses: Floats  # (rounds,)
 
 
 class Tracker(Search):
-    """Every round updates every member a little. Two kinds of *visit* come on top of that:
+    """`step` takes in rows until work is due, and `keep_up` does that work.
 
-    a *search*, whenever t has grown by a few percent, converges all members and starts challengers;
-    a *chase*, whenever the leader has moved, converges it and starts one near the latest points.
-
-    Both depend on the points alone, so how a stream is cut into blocks changes nothing.
+    `step` changes the state only in its one compiled call. `keep_up` changes no array that a copy
+    shares. So whoever calls `keep_up` on a copy has a sound tracker after any Ctrl-C.
     """
 
-    anchor: Pool  # the leader of the last visit
+    reference: Pool  # This is a frozen copy of the last refit's leader.
+    _state: rounds.State
 
     def __init__(
         self,
@@ -60,202 +55,230 @@ class Tracker(Search):
         effort: Effort | None = None,
         expected: int = 0,
     ) -> None:
-        super().__init__(family, Atoms(len(origin), expected), rng, effort or family.effort)
-        self.origin = origin  # atoms are measured from it
-        self.on_regroup: Callable[[], None] | None = None  # called once the members have changed
-        ledger, none = np.zeros(1, stream.LEDGER), np.zeros(0, np.int64)
-        recent, scratch = np.zeros(pace.RECENT, np.int64), np.zeros(family.k + 1)
-        self.desk = stream.Desk(ledger, recent, scratch, none, np.zeros((0, 0)), none, scratch[:0])
-        ledger["gap"] = ledger["chase_due"] = ledger["earliest"] = ledger["half_life"] = math.inf
+        super().__init__(family, Points(len(origin), expected), rng, effort or family.effort)
+        self.origin = np.array(origin, float)  # The points are measured from it.
+        self.on_refit: Callable[[], None] | None = None  # `observe` calls it after each refit.
+        self.schedule = schedule.new_schedule()
+        self.forgetting = rounds.Forgetting.of(half_life=math.inf)
+        self.merging = rounds.Merging.of()
+        self.index = rounds.Index(NONE, np.zeros((0, 0)), NONE, np.zeros(0))
+        self.latest = np.zeros(schedule.LATEST, np.int64)
 
     def __copy__(self) -> Self:
-        """One whose `keep_up` leaves this one as it is. They share the points."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        twin.atoms, twin.rng = copy.copy(self.atoms), np.random.default_rng(0)
-        twin.rng.bit_generator.state = self.rng.bit_generator.state
-        twin.pool = self.pool._make(array.copy() for array in self.pool)
-        twin.desk = self.desk._replace(ledger=self.desk.ledger.copy())
+        twin, points = object.__new__(type(self)), object.__new__(Points)
+        twin.__dict__, points.__dict__ = vars(self).copy(), vars(self.points).copy()
+        twin.points, twin.generator = points, self.generator.copy()
+        twin.schedule, twin.forgetting = self.schedule.copy(), self.forgetting.copy()
+        twin.merging = self.merging.copy()
         return twin
-
-    @property
-    def ledger(self) -> np.void:
-        return self.desk.ledger[0]
 
     @property
     def age(self) -> float:
         """The rounds that count."""
-        return self.atoms.rounds
+        return self.points.rounds
 
     @property
     def free_rounds(self) -> int:
         """The most that one `step` can take."""
-        return int(min(max(self.ledger["stop_round"] - self.atoms.rounds, 1), self.family.stride))
+        return int(min(max(self.schedule.stop_round - self.points.rounds, 1), self.family.stride))
 
     def model(self, members: int | Ints) -> Clustering:
         return self.family.model(self.pool, members, self.origin)
 
-    def observe(self, X: Floats, weights: Floats | None = None) -> Iterator[Block]:
-        """Take in X. Each block is yielded before the members change."""
-        weights = np.ones(len(X)) if weights is None else weights
+    def observe(self, X: Floats) -> Iterator[Block]:
+        """Take in the rows of X. Each block is yielded before the members change."""
         while len(X):
-            costs, losses = self.step(X, weights)
-            X, weights = X[len(costs) :], weights[len(costs) :]
-            yield Block(costs, losses + self.family.least_loss)
-            if self.ledger["is_due"] and self.keep_up() and self.on_regroup:
-                self.on_regroup()
+            rows, members = X[: self.free_rounds], 1 if self.is_empty else len(self.pool.cost)
+            log = np.zeros((3, len(rows), members))
+            done = self.step(self._checked(rows), np.ones(len(rows)), log)
+            X, least_loss = X[done:], self.family.least_loss
+            yield Block(log[0, :done], log[1, :done] + least_loss, log[2, :done, 0] + least_loss)
+            if self.schedule.is_due and self.keep_up() and self.on_refit:
+                self.on_refit()
 
     def update(self, x: Floats) -> None:
-        """`feed` for one point, with less Python."""
-        self.step(x[None], ONE)
-        if self.ledger["is_due"]:
+        """Take in one row."""
+        self.step(self._checked([x]), ONE)
+        if self.schedule.is_due:
             self.keep_up()
 
-    def feed(self, X: Floats, weights: Floats | None = None) -> None:
-        for _ in self.observe(X, weights):
+    def feed(self, X: Floats) -> None:
+        for _ in self.observe(X):
             pass
 
-    def step(self, X: Floats, weights: Floats) -> Floats:
-        """Take in some rows, at most until work is due. Returns their costs and their losses."""
-        if self.is_empty:
-            return self._open(X[0] - self.origin, weights[0])
-        atoms, pool, family = self.atoms, self.pool, self.family
-        X = X[: self.free_rounds] if len(X) > 1 else X
-        state = pool, self.anchor, family.rules, atoms.store, atoms.size, self.desk
-        X = np.subtract(X, self.origin, order="C")
-        weights = np.ascontiguousarray(weights[: len(X)], float)
-        log = np.empty((2, len(X), len(pool.cost)))
-        return log[:, : stream.play((family.soft, family.is_full), *state, X, weights, log)]
+    def step(self, X: Floats, weights: Floats, log: Floats = NO_LOG) -> int:
+        """Take in one row or more, at most until work is due, and return how many.
+
+        Nothing checks the arrays, which must hold float64 in C order. `rounds.play` explains `log`.
+        """
+        if not self.points.count.points:
+            return self._open(as_points(X[:1])[0] - self.origin, weights[0])
+        key, rules = (self.family.is_mixture, self.family.is_full), self.family.rules
+        done = rounds.play(key, self.pool, self.reference, rules, self._state, X, weights, log)
+        if not done:
+            as_points(X[:1])  # This raises the error that names the cause.
+        return done
 
     def keep_up(self) -> bool:
-        """Do the work that is due. Returns whether that was a visit."""
-        atoms, ledger, t = self.atoms, self.ledger, self.atoms.rounds
-        if ledger["is_few"]:
-            self.family.converge(self.pool, atoms)
-        cost = min(self.pool.cost.tolist())
-        is_shock = 0 < SHOCK * ledger["slope"] < ledger["anchor_cost"] - cost
-        more = SHOCK_CHALLENGERS if is_shock else 0
-        may_chase = t >= ledger["earliest"]
-        if self._is_search_due():
-            challengers, ledger["credit"] = divmod(ledger["credit"] + self._challengers(), 1)
-            self.search(int(challengers) + more)
-            ledger["search_due"] = t + self._wait
-            is_visit = True
-        elif t >= ledger["chase_due"] or (may_chase and stream.has_moved(ledger, cost)):
-            self.chase(more)
-            is_visit = True
-        else:
-            is_visit = atoms.few and self.admit_exact()
-            if t > ledger["visited"] and (t - ledger["visited"]) % self._survey_gap == 0:
-                next(self.family.descend(self.pool, self.leader, atoms))
-        if is_visit:
-            self._plan(cost)
-            self.restart()
-        if is_visit or atoms.n >= ledger["room"]:
-            self.make_room()
-        self.prepare()
-        return is_visit
+        """Do the work that is due. Returns whether that was a refit."""
+        is_refitted = self.refit_if_due()
+        self.prepare(is_refitted)
+        return is_refitted
 
-    def search(self, challengers: int) -> None:
-        can_gain = self.pool.cost.min() > 0
-        if can_gain and (labels := self.atoms.apart(self.family.k)) is not None:
-            self.challenge(labels)  # a mixture, whose empty components take in no point
-        elif can_gain:
-            if not self.atoms.few:  # few atoms have just converged
-                self.review_sketch()
-                for m in range(len(self.pool.cost)):
-                    self.improve(self.pool, m)
-            self.admit_exact()
-            self.explore(challengers if self.family.k > 1 else 0)
-        self.prune()
+    def refit_if_due(self) -> bool:
+        """The first half of `keep_up`, which leaves the points as they are."""
+        due, t, are_few = self.schedule, self.points.rounds, self.merging.merges_repeats
+        if are_few:
+            self.refit(range(len(self.pool.cost)), membership=keeping_all())
+        cost = self.least_cost
+        more = JUMP_RESTARTS if schedule.has_jumped(due, cost) else 0
+        has_moved = t >= due.next_affordable and schedule.has_moved(due, cost)
+        if self._is_scheduled():
+            restarts, due.saved_restarts = divmod(due.saved_restarts + self._restarts(), 1)
+            self.scheduled_refit(int(restarts) + more)
+            due.next_scheduled = t + self._wait
+        elif t >= due.next_triggered or has_moved:
+            self.triggered_refit(1 + more)
+        elif not (are_few and self.admit_exact()):
+            if t >= due.next_step:
+                self.step_once([self.leader])
+                waited = t - due.last_refit  # Past its timer, a summary may be at rest.
+                resting = waited // 2 if waited > due.timer else 0
+                due.next_step = t + max(due.timer // STEPS_BETWEEN, LEAST_BETWEEN, resting)
+            return False
+        self._plan(cost)
+        return True
 
-    def chase(self, more: int) -> None:
+    def scheduled_refit(self, restarts: int, membership: Membership | None = None) -> None:
+        if self.least_cost == 0:
+            return
+        if (labels := self.points.apart(self.family.k)) is not None:
+            self.offer(labels, membership)  # A mixture's empty components take in no point.
+            return
+        self.review_sketch()
+        restarts *= self.family.k > 1
+        self.refit(range(len(self.pool.cost)), restarts, membership=membership)
+        self.admit_exact(membership)
+        if self.effort.thorough_restarts and self.points.rounds >= self.schedule.next_thorough:
+            self._search_thoroughly(membership)
+
+    def triggered_refit(self, restarts: int, membership: Membership | None = None) -> None:
         if self.is_settled:
             return
         self.review_sketch()
-        # One of the others may be about to take the lead.
-        for m in {self.leader, int(self.rng.integers(len(self.pool.cost)))}:
-            self.improve(self.pool, m)
-        if not self.admit_exact():
-            is_aimed = self.rng.random() < AIMED
-            self.explore(1, targets=pace.latest(self.desk, self.atoms.rounds) if is_aimed else None)
-            self.explore(more)
-        self.prune()
+        # One of the other members may be about to take the lead.
+        leader, other = self.leader, int(uniform(self.generator) * len(self.pool.cost))
+        members = [leader] if other == leader else [leader, other]
+        self.refit(members, restarts, self._latest_points, membership)
+        self.admit_exact(membership)
 
-    def restart(self) -> None:
-        """Make the leader the anchor."""
-        self.anchor = widened(rows_of(self.pool, [self.leader]), 0)
-        pace.restart(self.ledger, self.atoms.rounds, self.anchor.cost[0], self.atoms.counts.sum())
+    def prepare(self, is_refitted: bool) -> None:
+        """The second half of `keep_up`, which tells the coming rounds when to stop."""
+        if is_refitted:
+            self.renew_reference()
+        points, due = self.points, self.schedule
+        points.reserve(points.n + 1)
+        if self.pool.labels.shape[1] != points.capacity:
+            self.pool = with_capacity(self.pool, points.capacity)
+        due.stop_round = min(due.next_scheduled, due.next_triggered, due.next_step)
+        due.stop_cost = math.inf
+        due.stop_size = min(points.capacity, len(points.store.weights))
+        self.merging.merges_repeats = points.are_few
+        if points.are_few:
+            due.stop_size = points.n + 1
+            due.stop_round = min(due.stop_round, points.rounds + 1 + self.age // FEW_DESCENTS)
+            due.stop_cost = self.family.best_outside(self.pool, points)
+        due.is_due = False
+        self.gather_state()
 
-    def make_room(self) -> None:
-        atoms = self.atoms
-        atoms.reserve(atoms.n + 1)
-        if self.pool.labels.shape[1] != atoms.room:
-            self.pool = widened(self.pool, atoms.room)
-        self.ledger["room"] = min(atoms.room, len(atoms.store.counts))
+    def gather_state(self) -> None:
+        """Put together what the compiled rounds need, so that a single round need not."""
+        self._state = rounds.State(
+            self.points.count.array,
+            self.schedule.array,
+            self.forgetting.array,
+            self.merging.array,
+            self.points.store,
+            self.origin,
+            self.latest,
+            np.empty(max(self.family.k + 1, len(self.index.points))),
+            self.index,
+        )
 
-    def prepare(self) -> None:
-        """Tell the coming rounds when to stop."""
-        atoms, ledger = self.atoms, self.ledger
-        stop_round, stop_size = min(ledger["search_due"], ledger["chase_due"]), math.inf
-        gap = self._survey_gap
-        stop_round = min(stop_round, atoms.rounds + gap - (atoms.rounds - ledger["visited"]) % gap)
-        if is_few := atoms.few:
-            is_slow = self.family.soft and atoms.n > ALWAYS_REFIT
-            stop_round = min(stop_round, atoms.rounds + 1 + is_slow * self.age // REFITS)
-            stop_size = atoms.n + 1
-        ledger["stop_round"], ledger["stop_size"] = stop_round, stop_size
-        ledger["is_few"], ledger["is_due"] = is_few, False
+    def renew_reference(self) -> None:
+        self.reference = rows_of(self.pool, [self.leader])
+        cost, weight = self.reference.cost.item(), float(np.add.reduce(self.points.weights))
+        schedule.note_reference(self.schedule, self.points.rounds, cost, weight)
 
-    def _open(self, x: Floats, weight: float) -> Floats:
-        ledger = self.ledger
-        self.atoms.extend(x[None], stream.inflated(ledger, weight))
-        self.pool = self.family.start(self.atoms, np.zeros(1, np.int64))
-        ledger["seen"] += 1
-        ledger["is_due"] = ledger["is_few"] = ledger["unit"] = 1
-        ledger["new_mass"] = weight
-        return np.zeros((2, 1, 1))  # an opening round: nobody pays this
+    def _checked(self, rows: object) -> Floats:
+        """A user's learner may hand our player anything, and the kernel checks no types."""
+        X = np.array(rows, np.float64, order="C")
+        if X.shape[1:] != self.origin.shape:
+            raise InputError(f"a point must have the shape {self.origin.shape}, not {X.shape[1:]}")
+        return X
 
-    def _is_search_due(self) -> bool:
-        ledger = self.ledger
-        is_new_among_few = ledger["is_few"] and self.atoms.n >= ledger["stop_size"]
-        return bool(is_new_among_few or self.atoms.rounds >= ledger["search_due"])
+    def _open(self, x: Floats, weight: float) -> int:
+        self.points.extend(x[None], rounds.grown_weight(self.forgetting.array, weight))
+        self.points.count.rows += 1
+        self.pool = self.family.start(self.points, np.zeros(1, np.int64))
+        self.schedule.is_due = self.merging.merges_repeats = True
+        self.schedule.new_weight = weight
+        return 1
+
+    def _search_thoroughly(self, membership: Membership | None) -> None:
+        """Search as the comparator does, but on the past alone.
+
+        On wide data a mixture can stay for good in a basin that costs more in every round. Quick
+        restarts seldom leave it, and the right one is cheapest to find while the points are few.
+        """
+        self.schedule.next_thorough = self.points.rounds + (THOROUGH_GROWTH - 1) * self.age
+        if self.points.are_few or self.family.k == 1:
+            return
+        search = Search(self.family, self.points, self.rng, self.family.thorough)
+        search.pool = rows_of(self.pool, [self.leader])
+        share = min(THOROUGH_FULL / self.points.n, 1)
+        search.explore(math.ceil(share * self.effort.thorough_restarts))
+        for m in range(len(search.pool.cost)):
+            self.admit(rows_of(search.pool, [m]), membership)
+
+    def _is_scheduled(self) -> bool:
+        """A new distinct point among few counts too, since it can change everything."""
+        is_new = self.merging.merges_repeats and self.points.n >= self.schedule.stop_size
+        return is_new or self.points.rounds >= self.schedule.next_scheduled
 
     def _plan(self, cost: float) -> None:
-        """After a visit, which found the least cost at `cost`."""
-        atoms, ledger, k, clock = self.atoms, self.ledger, self.family.k, self._clock
-        if k == 1 or (atoms.few and self.family.is_solvable(atoms.n)):
-            return  # the leader is exact in every round
-        labels = self.pool.labels[self.leader, : atoms.n]
-        order = pace.order(ledger, labels, atoms.counts, pace.latest(self.desk, atoms.rounds), k)
-        price = self.age * (atoms.n + 2 * k * self.family.moments) ** 0.25 / VISITS
-        pace.plan(ledger, atoms.rounds, price, clock, order, cost)
-        self.enough = FINE * ledger["slope"] if HURRY * ledger["gap"] < clock else math.inf
+        """Plan the next triggered refit, after a refit before which the leader had this cost."""
+        points, family = self.points, self.family
+        if family.k == 1 or (points.are_few and family.is_solvable(points.n)):
+            return  # The leader is exact in every round.
+        labels = self.pool.labels[self.leader]
+        imbalance = schedule.imbalance(labels, points.weights, self._latest_points, family.k)
+        price = self.age * (points.n + 2 * family.k * family.moments) ** 0.25 / schedule.BUDGET
+        schedule.plan_triggered(self.schedule, points.rounds, cost, imbalance, self._period, price)
+        # A partition on the move soon has no known point left at its borders, and would stall.
+        due = self.schedule
+        may_stall = not (family.is_mixture or points.are_few) and 3 * due.timer < self._period
+        wait = max(due.timer // STEPS_BETWEEN, LEAST_BETWEEN) if may_stall else math.inf
+        due.next_step = points.rounds + wait
 
     @property
-    def _survey_gap(self) -> float:
-        """A partition on the move soon has no watched atom left at its borders, and would stall."""
-        if self.enough == math.inf or self.family.soft or self.atoms.few:
-            return math.inf
-        gap, waited = self.ledger["gap"], int(self.atoms.rounds - self.ledger["visited"])
-        # A summary that skips its visits may be at rest, so it looks twice while its wait doubles.
-        rested = 2 ** waited.bit_length() // 4 if waited > gap else 0
-        return max(gap // SURVEYS, STALE, rested)
+    def _latest_points(self) -> Ints:
+        return self.latest[: self.points.rounds - self.schedule.last_refit]
 
     @property
-    def _clock(self) -> int:
-        """The usual rounds from one search to the next ..."""
-        return math.ceil(self.age * (FEW_GROWTH if self.atoms.few else self.effort.growth))
+    def _period(self) -> int:
+        """The usual number of rounds from one scheduled refit to the next."""
+        return math.ceil(self.age * (FEW_GROWTH if self.points.are_few else self.effort.growth))
 
     @property
     def _wait(self) -> int:
-        """... and those until the next."""
-        return self._clock
+        """The number of rounds until the next scheduled refit, which a summary may stretch."""
+        return self._period
 
-    def _challengers(self) -> float:
-        if self.atoms.few:
-            return FEW_CHALLENGERS
-        # Small clusters make for many local optima and cheap restarts; huge ones for neither.
-        per_cluster = self.atoms.n / self.family.k
+    def _restarts(self) -> float:
+        if self.points.are_few:
+            return FEW_RESTARTS * (self.effort.restarts / self.family.effort.restarts or 1)
+        # Small clusters make for many local optima and cheap restarts, and huge ones for neither.
+        per_cluster = self.points.n / self.family.k
         boost = min(1 + self.family.small / per_cluster, MAX_BOOST)
-        return self.effort.challengers * boost / math.sqrt(1 + per_cluster / SETTLED)
+        return self.effort.restarts * boost / math.sqrt(1 + per_cluster / SETTLED)

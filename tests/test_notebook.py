@@ -53,7 +53,10 @@ def test_no_claim_can_be_switched_off_in_silence(path):
     for cell in nbformat.read(path, 4).cells:
         for node in ast.walk(ast.parse(cell.source if cell.cell_type == "code" else "")):
             if isinstance(node, ast.If) and any(isinstance(n, ast.Assert) for n in ast.walk(node)):
-                assert re.fullmatch(r"show_saved|notebook\.checking\(.*\)", ast.unparse(node.test))
+                guard = ast.unparse(node.test)
+                assert re.fullmatch(r"show_saved|verdict_applies|notebook\.checking\(.*\)", guard)
+            if isinstance(node, ast.Assign) and ast.unparse(node).startswith("verdict_applies"):
+                assert ast.unparse(node.value).startswith("notebook.checking(")
         if "notebook.checking" in cell.source:
             assert "nbval-ignore-output" not in cell.metadata.get("tags", [])
             assert CHECKING in "".join(output.get("text", "") for output in cell.outputs)
@@ -254,11 +257,10 @@ def test_plain_papermill_refuses_a_misspelt_parameter(tmp_path):
 
 @pytest.mark.slow
 def test_nbval_goes_red(tmp_path):
-    begin = "notebook.begin(globals())"
     fig7 = FIG8.with_name("fig7_counterexample.ipynb")
     faults = {
         "a_stored_number": (FIG8, "25.778", "25.878", "outputs differ"),
-        "a_broken_learner": (FIG8, begin, f"{begin}; oc.FTL = oc.FTRL", "AssertionError"),
+        "a_broken_learner": (FIG8, "{name: learner}", "{name: oc.FTRL()}", "AssertionError"),
         "another_default": (FIG8, "horizon = 10_000", "horizon = 500", NOT_CHECKING),
         "a_wrong_line": (fig7, "run.rounds, cost_a", "run.rounds, -50 * cost_a", "AssertionError"),
     }

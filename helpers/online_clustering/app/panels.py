@@ -38,7 +38,7 @@ def plain_over_fast(plain: pd.Series, fast: Result, xscale: str = "log") -> Figu
     since = (plain.loc[fast.loss.k :] - plain[fast.loss.k]) / fast.settings["divisor"]
     ax.plot(since, "ko", markersize=4, fillstyle="none", label="plain FTL")
     ax.set_title(f"{fast.settings['stream']}, counted from round {fast.loss.k}", parse_math=False)
-    ax.legend(loc="upper left")
+    ax.legend(loc="lower right")
     return figure
 
 

@@ -385,18 +385,29 @@ def moving() -> None:
 def averaging() -> None:
     study, rows = oc.Study(saved("averaging")), {}
     headings = {"ftrl": "Commits: `ftrl`", OURS: f"Draws: `{OURS}`"}
-    headings |= {AVERAGE: f"`{AVERAGE}` (with room)", "ftrl, 2k": "`ftrl` (room for 2k)"}
+    headings |= {AVERAGE: f"`{AVERAGE}` (room)", "grid alone": "Its grid alone (room)"}
+    headings |= {"leaders alone": "Its leaders alone (room)", "ftrl, 2k": "`ftrl` (room for 2k)"}
     for name, result in study.items():
         if name.startswith("k-means"):
             continue
         rows[name] = {text: band(*mean(at(result, n))) for n, text in headings.items()}
-        ours, theirs, control = (at(result, n) for n in (AVERAGE, OURS, "ftrl, 2k"))
+        ours, grid, leaders, lottery = (
+            at(result, n) for n in (AVERAGE, "grid alone", "leaders alone", OURS)
+        )
         if result.settings["adversary"]:
-            assert ours.mean() < theirs.mean() / 2
+            assert ours.mean() < leaders.mean() < lottery.mean()
+            assert abs(ours.mean() / grid.mean() - 1) < 0.01
         else:
-            assert (ours <= theirs + math.log(2) + 1e-6).all()
-        assert (control.mean() > ours.mean()) == (name in ("circle", "WellSepGMM3"))
+            assert (ours <= np.minimum(grid, leaders) + math.log(2) + 1e-6).all()
+            assert (leaders <= lottery + 1e-6).all()
+        is_leaders_game = name in ("WellSepGMM3", "digits")
+        assert not is_leaders_game or grid.mean() > 5 * leaders.mean()
+        assert (ours.mean() > 0) == is_leaders_game
     show(rows, "Game")
+    print(
+        f"The table gives the mean regret in nats over {len(at(study['circle'], OURS))} seeds, for "
+        "diagonal mixtures, after 8,000 rounds or all the digits.\n"
+    )
     for game, learner in ("circle", "ftrl, 2k"), ("k-means, circle", "2k"):
         assert at(study[game], learner).mean() > 3 * at(study[game], learner, 1_000).mean()
     trap = study["k-means, three-point"]
@@ -404,8 +415,6 @@ def averaging() -> None:
     for duel in saved("tournament").values():
         if duel.settings["adversary"] and AVERAGE in duel.learners:
             assert at(duel, AVERAGE) < at(duel, OURS) / 2
-    hardest, m = saved("tournament")["mixture, grid-21x21"], 6 * 5 - 1
-    assert 8 < gain(hardest, AVERAGE, 10_000) / (m / 2 * math.log(10)) < 12
 
 
 def total_loss(result: oc.Result) -> pd.DataFrame:

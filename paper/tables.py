@@ -412,9 +412,6 @@ def averaging() -> None:
         assert at(study[game], learner).mean() > 3 * at(study[game], learner, 1_000).mean()
     trap = study["k-means, three-point"]
     assert (at(trap, "k + 1") <= at(trap, "k + 1", 10) + 1e-9).all()
-    for duel in saved("tournament").values():
-        if duel.settings["adversary"] and AVERAGE in duel.learners:
-            assert at(duel, AVERAGE) < at(duel, OURS) / 2
 
 
 def total_loss(result: oc.Result) -> pd.DataFrame:

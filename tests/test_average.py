@@ -179,3 +179,13 @@ def test_it_says_what_it_cannot_do():
         oc.compare("bayes-average", "tied-line", oc.KMeansLoss(2))
     with pytest.raises(oc.InputError, match="half"):
         oc.BayesAverage(half="sampler")
+
+
+def test_a_half_that_is_far_behind_still_covers_a_point_that_the_other_misses():
+    """The grid falls so far behind that its exact weight would underflow to 0."""
+    X = np.array([[0.0]] * 400 + [[1.0]])
+    loss, rounds = oc.MixtureLoss(1, variance_floor=1e-8), range(len(X))
+    ours = oc.record(oc.BayesAverage(), X, loss, rounds=rounds)
+    named = [model.loss(x)[0] for model, x in zip(ours.models, X, strict=True)]
+    assert ours.losses == pytest.approx(named)
+    assert sum(named) <= oc.play(GRID, X, loss).sum() + math.log(2)

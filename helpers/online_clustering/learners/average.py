@@ -12,6 +12,8 @@ from ..objectives import MixtureLoss
 from .grid import MAX_BLOCK, SoftBayes
 from .hedged import Hedger
 
+MAX_LEAD = 300  # no half's weight is below e^-300, since one that underflowed would void the bound
+
 
 @dataclass(frozen=True, kw_only=True)  # or BayesAverage(3) would pass for k = 3
 class BayesAverage(Learner):
@@ -84,7 +86,7 @@ class _Both(Player):
 
     def predict(self) -> Mixture:
         grid, leaders = self.grid.predict(), self.leaders.predict()
-        shares = np.exp(-np.logaddexp(0, [-self.lead, self.lead]))
+        shares = np.exp(_log_shares(self.lead))
         weights = np.append(shares[0] * grid.weights, shares[1] * leaders.weights)
         variances = grid.variances
         if leaders.is_full:
@@ -103,6 +105,10 @@ class _Both(Player):
             self.opening_rounds -= 1
         else:
             self.lead = leads[-1]
-        # Each half's loss, less the log of its weight, is minus the log of its part of the density.
-        grid += np.logaddexp(0, -leads[:-1])
-        return -np.logaddexp(-grid, -leaders - np.logaddexp(0, leads[:-1]))
+        return -np.logaddexp(*(_log_shares(leads[:-1]) - [grid, leaders]))
+
+
+def _log_shares(lead: float | Floats) -> Floats:
+    """The logs of the grid's weight and of the leaders', when the grid has this lead."""
+    lead = np.clip(lead, -MAX_LEAD, MAX_LEAD)
+    return -np.logaddexp(0, [-lead, lead])

@@ -29,10 +29,13 @@ def test_mnist_is_divided_in_figures_only():
 def test_a_studys_table_and_figure_each_say_their_unit(other):
     mnist = oc.compare("macqueen", "mnist", oc.KMeansLoss(10), horizon=12)
     study = oc.Study({"images": mnist, "line": other})
-    for text in repr(study), study._repr_html_():
+    for text in repr(study), study._repr_html_(), study.to_latex():
         assert "images: the unit is squared distance, which figures divide by the 784" in text
         assert "line: the unit is nats." in text
     assert "divide by the 784" in repr(mnist)
+    assert mnist.to_latex().startswith("% The unit is squared distance, which figures divide by")
+    broken = oc.Study({"two\nlines": mnist, "line": other}).to_latex().partition("\\begin")[0]
+    assert [line[0] for line in broken.splitlines()] == ["%"] * 3
     labels = [ax.get_ylabel() for ax in study.plot().axes]
     assert labels == ["regret / 784\n(squared distance per pixel)", "regret (nats)"]
 

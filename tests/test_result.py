@@ -50,6 +50,7 @@ def test_after_opening_counts_from_round_k(loss, tmp_path):
         assert each.summary().after_opening["ftl"] == pytest.approx(whole[40] - whole[loss.k])
     assert oc.compare("ftl", X, loss, horizon=2).summary().after_opening["ftl"] == 0
     assert f"from round {loss.k} on" in repr(after)
+    assert ["median after" in each.to_latex() for each in (result, after)] == [True, False]
     assert oc.Result.load(after.save(tmp_path)) == after == after.after_opening()
     assert oc.compare("macqueen", X, oc.KMeansLoss(7)).after_opening().to_frame().t[0] == 7
 
@@ -72,6 +73,16 @@ def test_a_merge_equals_one_compare(game, tmp_path):
     first = oc.Result.load(run(["ftl", "macqueen"], 2).save(tmp_path))
     assert first.merge(run("ftrl", 2)) == whole == first.merge(run(["ftl", "ftrl"], 2))
     assert run(["ftl", "ftrl"], 1).merge(run(["ftl", "ftrl"], [1])) == run(["ftl", "ftrl"], 2)
+
+
+@pytest.mark.parametrize("order", ["given", "shuffle"])
+def test_shuffling_is_advised_only_where_it_is_not_set(order):
+    result = oc.compare(["ftl", "macqueen"], [1, 1, 1], oc.KMeansLoss(1), seeds=3, order=order)
+    with pytest.warns(UserWarning, match="the seeds all agree") as caught:
+        result.against("ftl")
+    assert (
+        ("shuffle" in str(caught[0].message)) == ("shuffle" in repr(result)) == (order == "given")
+    )
 
 
 def test_a_merged_learner_raises_the_others_regret_if_it_finds_a_better_fit():

@@ -1,5 +1,7 @@
 """Learners with more room than the comparator."""
 
+import inspect
+
 import numpy as np
 import pytest
 from sklearn.cluster import Birch
@@ -98,6 +100,15 @@ def test_a_learner_that_brings_its_room_is_marked_however_it_is_made():
 def test_the_limit_holds(learner, reason):
     with pytest.raises(oc.InputError, match=reason):
         oc.compare(learner, "tied-square", TWO, horizon=10)
+
+
+def test_room_keeps_the_scale_of_the_priors_which_the_loss_does_not_show():
+    X = np.r_[np.random.default_rng(0).normal(size=300), 9999]
+    loss = oc.MixtureLoss(2)
+    run = oc.record("stepwise-em", X, loss)
+    assert oc.play(oc.WithRoom("stepwise-em", 2), X, loss).tolist() == run.losses.tolist()
+    shown = inspect.signature(oc.MixtureLoss), run.game.loss, run.game.loss.settings()
+    assert "robust" not in repr(shown)
 
 
 def test_the_limit_on_horizon_times_k_counts_the_room():

@@ -42,10 +42,9 @@ class Loss(ABC):
         return True
 
     def settings(self) -> dict[str, object]:
-        """The loss's name and fields, in the form that a saved result holds."""
-        return {"name": self.name} | {
-            name: np.asarray(v).tolist() for name, v in vars(self).items()
-        }
+        """The loss's name and public fields, in the form that a saved result holds."""
+        public = {name: v for name, v in vars(self).items() if not name.startswith("_")}
+        return {"name": self.name} | {name: np.asarray(v).tolist() for name, v in public.items()}
 
     def describe(self) -> str:
         return self.title

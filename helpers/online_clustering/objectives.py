@@ -103,9 +103,6 @@ class MixtureLoss(Loss):
         No variance, in any direction, may be below it, for the learner or the comparator. It is a
         number, or an array with one for each column. Left at None, it is the named stream's own,
         or else measured on each column, from the step between its values and its clusters' width.
-    _robust_sides
-        The game fills this in on a data set: each column's range without its lowest and highest
-        hundredth. The learners' priors take their scale from it, and elsewhere from the box.
 
     Examples
     --------
@@ -117,7 +114,9 @@ class MixtureLoss(Loss):
     k: int
     covariance: str = "diagonal"
     variance_floor: Any = None
-    _robust_sides: Floats | None = field(default=None, repr=False, kw_only=True)
+    # On a data set, `on` fills in each column's range without its lowest and highest hundredth.
+    # The learners' priors take their scale from it, and elsewhere from the box.
+    _robust_sides: Floats | None = field(default=None, init=False, repr=False)
 
     name, title, unit, has_priors = "mixture", "mixtures", "nats", True
 
@@ -136,9 +135,6 @@ class MixtureLoss(Loss):
 
     def __hash__(self) -> int:
         return hash(repr(self.settings()))
-
-    def settings(self) -> dict[str, object]:
-        return {key: value for key, value in super().settings().items() if key != "_robust_sides"}
 
     @property
     def floor(self) -> float | Floats:
@@ -159,7 +155,8 @@ class MixtureLoss(Loss):
             ranked = np.sort(_first_rows(source), axis=0)
             trimmed = math.ceil((len(ranked) - 1) / 100)
             sides = abs(ranked[-1 - trimmed] - ranked[trimmed])
-        loss = replace(self, variance_floor=floor, _robust_sides=sides)
+        loss = replace(self, variance_floor=floor)
+        object.__setattr__(loss, "_robust_sides", sides)
         is_in_scale = (1e-100 * box.sides**2 <= (floors := loss.floors(box))) & (floors >= 1e-300)
         if not (is_in_scale.all() and floors.max() <= MAX_MAGNITUDE**2 * 1e10):
             raise InputError(

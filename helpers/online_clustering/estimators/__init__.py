@@ -55,6 +55,8 @@ class OnlineKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
 
     Notes
     -----
+    It keeps a quick search, so that no row stalls a live stream. `best_fit` searches harder.
+
     Chunks of any size give the same model, and a refused call changes nothing. After Ctrl-C or any
     other exception, going on from row `n_samples_seen_` gives the model of an unbroken pass. A
     changed parameter needs a new `fit`.
@@ -165,6 +167,9 @@ class OnlineGaussianMixture(DensityMixin, Online):
 
     Notes
     -----
+    It keeps a quick search, and so skips the thorough searches that `FTL` makes for mixtures on
+    eight columns or more. On such data it can stay in a worse optimum than `FTL` or `best_fit`.
+
     The notes on `OnlineKMeans` hold here too. To measure its floor, it keeps up to 768 raw rows.
     With a memory it keeps d more numbers a point, or d^2 for full covariances. It fails two of
     scikit-learn's checks on sparse input, which take it for a classifier.

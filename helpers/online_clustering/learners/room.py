@@ -1,5 +1,6 @@
 """A learner with *room*: it may name more clusters than the comparator's k."""
 
+import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -42,8 +43,9 @@ class WithRoom(Learner):
     def start(self, game: Game, rng: np.random.Generator) -> Player:
         if self.size < game.k:
             raise InputError(f"room for {self.size} is less than the comparator's k = {game.k}")
-        roomy = replace(game, loss=replace(game.loss, k=self.size))  # type: ignore[type-var]
-        player = as_learner(self.learner).start(roomy, rng)
+        loss = copy.copy(game.loss)  # `replace` would forget what the loss has measured on the data
+        object.__setattr__(loss, "k", self.size)
+        player = as_learner(self.learner).start(replace(game, loss=loss), rng)
         if player.room:
             raise InputError("this learner brings its own room: leave out WithRoom")
         player.room = self.size

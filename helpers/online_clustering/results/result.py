@@ -221,11 +221,13 @@ class Result:
     def to_latex(self, precision: int = 4, *, maths: bool = False) -> str:
         """The summary as a booktabs tabular, to `precision` significant digits.
 
-        Names are escaped. With `maths`, what stands between dollar signs is typeset.
+        Names are escaped. With `maths`, what stands between dollar signs is typeset. If figures use
+        another unit, as on MNIST, a comment line says so.
         """
         table = self._labelled().drop(columns=HEADINGS["opening_rounds"])
         cells = table.map(tables.latex_number, precision=whole("precision", precision))
-        return tables.latex(cells.rename_axis(None), maths=maths)
+        notes = [f"The unit is {self.unit}."] if self._settings["divisor"] > 1 else []
+        return tables.latex(cells.rename_axis(None), notes, maths=maths)
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write the result into `folder`. A result that is there already moves to `earlier/`."""
@@ -247,13 +249,16 @@ class Result:
         least = statistics.LEAST_SEEDS
         why = f"it needs at least {least} seeds, and this result has {count}"
         if count >= least:
-            why = 'the seeds all agree, or regret is infinite. To vary them, use order "shuffle"'
+            why = "the seeds all agree, or regret is infinite"
+            why += '. To vary them, use order "shuffle"' * (self._settings["order"] == "given")
         if len(without_interval):
             warn(f"No interval for {', '.join(without_interval)}: {why}.")
 
     def _labelled(self) -> pd.DataFrame:
         means = [self.curves(name)[1][:, -1].mean() for name in self.learners]
         table = self.summary().assign(mean=means)[list(HEADINGS)]
+        if "after_opening" in self._settings:  # the median regret leaves out the opening already
+            table = table.drop(columns="after_opening")
         return table.rename(index=self.marked, columns=HEADINGS)
 
     def _with_room(self, table: pd.DataFrame) -> pd.DataFrame:

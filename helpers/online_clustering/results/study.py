@@ -116,7 +116,7 @@ class Study(dict[Any, Result]):
         """`summary` as a booktabs tabular, to `precision` significant digits, with `best` in bold.
 
         `statistic` is as in `summary`, and `spread` adds the 5-95% band over seeds. Names are
-        escaped. With `maths`, what stands between dollar signs is typeset.
+        escaped. With `maths`, what stands between dollar signs is typeset. Comments give the units.
         """
         number = partial(tables.latex_number, precision=whole("precision", precision))
         cells = self.summary(statistic).map(number)
@@ -125,7 +125,7 @@ class Study(dict[Any, Result]):
             low, high = (self._table(partial(statistics.quantiles, shares=s)) for s in (0.05, 0.95))
             cells += (" [" + low.map(number) + ", " + high.map(number) + "]").mask(low.isna(), "")
         cells = cells.rename(index=self.marked)
-        return tables.latex(cells.rename_axis(index=None, columns=None), maths=maths)
+        return tables.latex(cells.rename_axis(index=None, columns=None), self._units(), maths=maths)
 
     def plot(self, *, columns: int = 3, **options: Any) -> "Figure":
         """A panel for each game, `columns` to a row. The `options` are those of `plot_regret`."""
@@ -171,26 +171,26 @@ class Study(dict[Any, Result]):
         games = pd.Index(list(self), name="game", tupleize_cols=False)
         return pd.DataFrame(finals, games).T.rename_axis("learner")
 
-    def _caption(self) -> list[str]:
+    def _units(self) -> list[str]:
         games: dict[str, list[str]] = {}
         for label, result in self.items():
             games.setdefault(result.unit, []).append(str(label))
         if len(games) == 1:
-            return [CAPTION, f"The unit is {next(iter(games))}."]
-        return [CAPTION, *(f"{'; '.join(of)}: the unit is {unit}." for unit, of in games.items())]
+            return [f"The unit is {next(iter(games))}."]
+        return [f"{'; '.join(of)}: the unit is {unit}." for unit, of in games.items()]
 
     def __repr__(self) -> str:
         if not self:
             return "Study()"
         cells = self.summary().map(tables.number) + np.where(self.best(), "*", " ")
-        return "\n".join([*self._caption(), cells.rename(index=self.marked).to_string()])
+        return "\n".join([CAPTION, *self._units(), cells.rename(index=self.marked).to_string()])
 
     def _repr_html_(self) -> str:
         cells = self.summary().map(tables.number)
         cells = cells.mask(self.best(), "<b>" + cells + "</b>")
         cells = cells.rename(index=self.marked)
         cells = cells.rename(index=html.escape, columns=lambda label: html.escape(str(label)))
-        return tables.captioned(self._caption(), cells.to_html(escape=False))
+        return tables.captioned([CAPTION, *self._units()], cells.to_html(escape=False))
 
 
 def _stacked(parts: dict[Hashable, pd.DataFrame]) -> pd.DataFrame:

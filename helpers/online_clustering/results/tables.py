@@ -30,8 +30,9 @@ def number(value: float, precision: int = 4, *, zeros: bool = True) -> str:
     return f"{Decimal(short):,f}" if is_long and 1e-6 <= abs(value) < 1e12 else short
 
 
-def latex(cells: pd.DataFrame, *, maths: bool = False) -> str:
-    """A booktabs tabular of cells that are LaTeX already. With `maths`, $...$ in a name is kept."""
+def latex(cells: pd.DataFrame, notes: Iterable[str], *, maths: bool = False) -> str:
+    """A booktabs tabular of cells that are LaTeX already, under a comment line for each note.
+    With `maths`, $...$ in a name is kept."""
 
     def finish(name: str) -> str:
         parts = re.split(r"((?<!\\)\$.*?(?<!\\)\$)", name)  # the odd ones are maths
@@ -42,7 +43,8 @@ def latex(cells: pd.DataFrame, *, maths: bool = False) -> str:
     styler = cells.rename(index=str, columns=str).style
     for axis in 0, 1:
         styler = styler.format_index(finish, axis, escape="latex-math" if maths else "latex")
-    return styler.to_latex(hrules=True, column_format="l" + "r" * cells.shape[1])
+    comments = "".join(f"% {line}\n" for note in notes for line in note.splitlines())
+    return comments + styler.to_latex(hrules=True, column_format="l" + "r" * cells.shape[1])
 
 
 def captioned(lines: Iterable[str], table: str) -> str:

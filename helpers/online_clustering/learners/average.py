@@ -1,6 +1,5 @@
 """An average of two densities by Bayes' rule. It names far more than k components."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,7 +60,7 @@ class BayesAverage(Learner):
 class _AveragedLeaders(Hedger):
     """It plays the average of the lottery's densities, which loses no more than the lottery."""
 
-    room = math.inf
+    room = np.inf
 
     def predict(self) -> Mixture:  # type: ignore[override]
         lottery = super().predict()
@@ -77,7 +76,7 @@ class _AveragedLeaders(Hedger):
 class _Both(Player):
     """It weights each half by the likelihood that it has given the points since the opening."""
 
-    room = math.inf
+    room = np.inf
 
     def __init__(self, grid: SoftBayes, leaders: _AveragedLeaders, opening_rounds: int) -> None:
         self.grid, self.leaders = grid, leaders

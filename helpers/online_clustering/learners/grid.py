@@ -1,7 +1,5 @@
 """Soft-Bayes on a grid of fixed Gaussians: the grid half of Theorem 21 in paper/proofs.md."""
 
-import math
-
 import numpy as np
 
 from ..checks import Floats, Ints
@@ -23,7 +21,7 @@ def grid_bound(game: Game, cuts: Ints) -> float:
     """The regret bound, without the opening, if column i is cut into cuts[i] intervals."""
     n, (floors, variances) = int(cuts.prod()), _floors_and_variances(game, cuts)
     rounding = np.log(variances / floors) / 2 + (game.box.sides / cuts) ** 2 / (8 * variances)
-    learning = math.log(n) + 2 * math.sqrt(game.horizon * n * math.log(n))
+    learning = np.log(n) + 2 * np.sqrt(game.horizon * n * np.log(n))
     return game.horizon * rounding.sum() + learning
 
 
@@ -40,7 +38,7 @@ def best_cuts(game: Game, size: int) -> Ints:
 class SoftBayes(Player):
     """It cuts the box into cells, puts a Gaussian on the middle of each, and learns the weights."""
 
-    room = math.inf
+    room = np.inf
 
     def __init__(self, game: Game, size: int) -> None:
         cuts = best_cuts(game, size)
@@ -50,7 +48,7 @@ class SoftBayes(Player):
         variances = np.tile(_floors_and_variances(game, cuts)[1], (n, 1))
         self.gaussians = Mixture(np.ones(n), means, variances)
         self.weights = np.full(n, 1 / n)
-        beta = math.sqrt(math.log(n) / (n * game.horizon))
+        beta = np.sqrt(np.log(n) / (n * game.horizon))
         self.rate = beta / (1 + beta)
 
     def predict(self) -> Mixture:

@@ -53,7 +53,7 @@ def test_denstream_plays_the_centres_of_its_own_prediction():
 
 
 def measured(learner, X):
-    match = Match("it", learner, Rows("X", X), oc.Game(LOSS, (X.min(0), X.max(0)), len(X)), 0)
+    match = Match(learner, Rows("X", X), oc.Game(LOSS, (X.min(0), X.max(0)), len(X)), 0)
     match.advance(len(X))
     assert len(match.model.centres) > 1
     return match.player

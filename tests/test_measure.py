@@ -208,10 +208,12 @@ with bar.progress(2) as tick:
     messages = []
     with run_kernel() as client:
         client.execute_interactive(code, allow_stdin=is_watched, output_hook=messages.append)
-    assert not {"stream", "error"} & {message["msg_type"] for message in messages}
-    shown = [m["content"]["data"] for m in messages if "display_data" in m["msg_type"]]
-    assert any("50%" in str(data) for data in shown) == is_watched
-    assert shown[-1:] == [{}] * is_watched
+    assert "error" not in {message["msg_type"] for message in messages}
+    printed = [message["content"] for message in messages if message["msg_type"] == "stream"]
+    assert all(each["name"] == "stdout" for each in printed)  # stderr is shown in pink
+    text = "".join(each["text"] for each in printed)
+    assert ("50%" in text) == is_watched
+    assert not text.rstrip("\r").rpartition("\r")[2].strip()  # blanks overwrite the last bar
 
 
 @pytest.mark.parametrize(

@@ -147,7 +147,7 @@ def test_her_own_exception_keeps_its_type_and_gains_the_round():
         def model(self):
             return 1 / 0
 
-    with pytest.raises(ZeroDivisionError, match="learner 'Failing' in round 3"):
+    with pytest.raises(ZeroDivisionError, match="learner 'Failing', round 3"):
         oc.play(Failing, X, KMEANS)
 
 
@@ -214,7 +214,7 @@ def test_a_random_adversary_follows_the_seed():
 def test_an_adversary_must_stay_in_its_box():
     adversary = Mirror()
     adversary.box = ([0.0], [0.5])
-    with pytest.raises(oc.InputError, match=r"the adversary, round 1: .*box"):
+    with pytest.raises(oc.InputError, match=r"round 1: the adversary sent .*box"):
         oc.play("ftl", adversary, KMEANS)
 
 

@@ -91,13 +91,12 @@ def test_the_growth_fit_ignores_the_offset(p):
     assert p or slope == pytest.approx(3)
 
 
-@pytest.mark.parametrize(
-    ("curve", "flag"), [(-(T**1.26), "falls"), (T**3.0, "faster than t^2"), (-(T**-3.0), "levels")]
-)
-def test_an_exponent_that_would_mislead_is_withheld(curve, flag):
+@pytest.mark.parametrize("curve", [-(T**1.26), T**3.0, -(T**-3.0)], ids=["falls", "steep", "flat"])
+def test_an_exponent_that_would_mislead_is_withheld(curve):
     result = made_up({"a": [curve]})
     assert np.isnan(result.summary().exponent["a"])
-    assert flag in repr(result)
+    assert "rises like t^p" in repr(result)
+    assert "rises like t^p" not in repr(made_up({"a": [T]}))
 
 
 @pytest.mark.parametrize("horizon", [50, 999, 1_000])

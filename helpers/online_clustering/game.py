@@ -191,7 +191,7 @@ class Match:
     """
 
     def __init__(
-        self, name: str, learner: Learner, source: Source, game: Game, seed: int, tick: Tick = float
+        self, learner: Learner, source: Source, game: Game, seed: int, tick: Tick = float
     ) -> None:
         self.game = game
         self.t = 0
@@ -199,7 +199,6 @@ class Match:
         self.points, self._send = source.supply(game.horizon, seed)
         self.losses = np.zeros(game.horizon)
         self._tick = tick
-        self._who = f"learner {name!r}"
         self._opening = game.loss.opening(game.box)
         self._model: Model | None = None
         self.player = learner.start(game, generators(seed).learner)
@@ -210,13 +209,11 @@ class Match:
     def model(self) -> Model:
         """What the learner plays in round t + 1. It is asked only once a round."""
         if self._model is None:
-            self._model = self._opening
-            try:
-                if self.t >= self.game.k and (named := self.player.predict()) is not None:
-                    self._model = self.game.loss.admit(named, self.game.d, self._room)
-            except Exception as error:
-                self._blame(self._who, error)
-                raise
+            named = self.player.predict() if self.t >= self.game.k else None
+            if named is None:
+                self._model = self._opening
+            else:
+                self._model = self.game.loss.admit(named, self.game.d, self._room)
         return self._model
 
     def advance(self, until: int) -> None:
@@ -234,28 +231,15 @@ class Match:
 
     def _play_round(self) -> None:
         model, t = self.model, self.t
-        mover = "the adversary"
-        try:
-            if self._send is not None:
-                self.points[t] = self._inside(self._send(model))
-            mover = self._who
-            self.losses[t] = model.loss(self.points[t : t + 1])[0]
-            self.player.update(self.points[t].copy())  # a view would expose the whole stream
-        except Exception as error:
-            self._blame(mover, error)
-            raise
+        if self._send is not None:
+            self.points[t] = self._inside(self._send(model))
+        self.losses[t] = model.loss(self.points[t : t + 1])[0]
+        self.player.update(self.points[t].copy())  # a view would expose the whole stream
         self.opening_rounds += model is self._opening
         self.t += 1
 
     def _inside(self, sent: ArrayLike) -> Floats:
         point = np.asarray(sent, dtype=np.float64).ravel()
         if len(point) != self.game.d or not self.game.box.holds(point):
-            raise InputError(f"it sent {sent!r:.60}, which is not a point of its box")
+            raise InputError(f"the adversary sent {sent!r:.60}, which is not a point of its box")
         return point
-
-    def _blame(self, who: str, error: Exception) -> None:
-        """Write into an error whose move raised it, and in which round."""
-        if isinstance(error, InputError):
-            error.args = (f"{who}, round {self.t + 1}: {error}",)
-        else:
-            error.add_note(f"It was raised by {who} in round {self.t + 1}.")

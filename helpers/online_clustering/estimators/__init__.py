@@ -22,7 +22,7 @@ from ..numerics.distances import squared_distances
 from ..search import hartigan
 from ..search.mixtures import MixtureFamily
 from . import released
-from .base import Online, Row, Seed, checked_row, checked_weights, locked
+from .base import Online, Row, Seed, checked_row, checked_weights
 from .run import Settings
 
 released.stand_in(Online)
@@ -104,38 +104,38 @@ class OnlineKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         return self._model.locations.copy()
 
     @property
-    @locked
     def counts_(self) -> Floats:
         """The weight of the rows that are nearest to each centre, faded by `half_life`, as (k,)."""
-        model, run = self._model, self._run
-        labels = model.labels(run.tracker.points.X)
-        return np.bincount(labels, run.weights, len(model.locations)).astype(float)
+        with self._lock:
+            model, run = self._model, self._run
+            labels = model.labels(run.tracker.points.X)
+            return np.bincount(labels, run.weights, len(model.locations)).astype(float)
 
     @property
-    @locked
     def inertia_(self) -> float:
         """The weighted loss on all rows so far. Merged rows share a centre, which can add to it."""
-        model, run = self._model, self._run
-        points = run.tracker.points.arrays._replace(weights=run.weights)
-        return float(points.weights @ model.loss(points.X) + hartigan.scatter(points))
+        with self._lock:
+            model, run = self._model, self._run
+            points = run.tracker.points.arrays._replace(weights=run.weights)
+            return float(points.weights @ model.loss(points.X) + hartigan.scatter(points))
 
     @property
     def _n_features_out(self) -> int:
         return len(self._model.locations)
 
-    @locked
     def transform(self, X: ArrayLike) -> Floats:
         """The distances from each row of `X` to the centres."""
-        centres = self.cluster_centers_
-        return np.sqrt(squared_distances(self._points(X), centres))
+        with self._lock:
+            centres = self.cluster_centers_
+            return np.sqrt(squared_distances(self._points(X), centres))
 
-    @locked
     def score(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> float:
         """Minus the k-means loss, summed over `X` with `sample_weight`. `y` is ignored."""
-        losses = self._model.loss(self._points(X))
-        return -float((checked_weights(sample_weight, len(losses)) * losses).sum())
+        with self._lock:
+            losses = self._model.loss(self._points(X))
+            return -float((checked_weights(sample_weight, len(losses)) * losses).sum())
 
 
 class OnlineGaussianMixture(DensityMixin, Online):
@@ -215,11 +215,11 @@ class OnlineGaussianMixture(DensityMixin, Online):
                 warnings.warn(spectra.UNRESOLVED, stacklevel=3)
 
     @property
-    @locked
     def variance_floor_(self) -> float | Floats:
         """The floor in use: a number if one was given or the mixture is spherical, else (d,)."""
-        check_is_fitted(self)
-        family = cast(MixtureFamily, self._run.tracker.family)
+        with self._lock:
+            check_is_fitted(self)
+            family = cast(MixtureFamily, self._run.tracker.family)
         floors = family.rules.floors
         return floors.item(0) if family.has_one_floor or family.rules.spherical else floors.copy()
 
@@ -238,7 +238,6 @@ class OnlineGaussianMixture(DensityMixin, Online):
         return self._mixture.means.copy()
 
     @property
-    @locked
     def covariances_(self) -> Floats:
         """The covariances, as (k,) if spherical, (k, d) if diagonal, and (k, d, d) if full."""
         variances = self._mixture.variances
@@ -246,10 +245,10 @@ class OnlineGaussianMixture(DensityMixin, Online):
         return (variances[:, 0] if is_spherical else variances).copy()
 
     @property
-    @locked
     def precisions_(self) -> Floats:
         """The inverses of the covariances, in the same shape."""
-        return np.linalg.inv(self.covariances_) if self._mixture.is_full else 1 / self.covariances_
+        covariances = self.covariances_
+        return cast(Floats, np.linalg.inv(covariances)) if covariances.ndim > 2 else 1 / covariances
 
     def fit_predict(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
@@ -257,40 +256,39 @@ class OnlineGaussianMixture(DensityMixin, Online):
         """`fit` with `X`, `y` and `sample_weight`, and then `predict`."""
         return self.fit(X, sample_weight=sample_weight).predict(X)
 
-    @locked
     def predict_proba(self, X: ArrayLike) -> Floats:
         """The chance that each row of `X` comes from each component."""
-        return self._mixture.responsibilities(self._points(X))
+        with self._lock:
+            return self._mixture.responsibilities(self._points(X))
 
-    @locked
     def predict_proba_one(self, x: Row) -> dict[int, float]:
         """The chance that the row `x` comes from each component. Before learning, it is empty."""
-        if not hasattr(self, "_run"):
-            return {}
-        return dict(
-            enumerate(self._mixture.responsibilities(checked_row(x, self._keys))[0].tolist())
-        )
+        with self._lock:
+            if not hasattr(self, "_run"):
+                return {}
+            chances = self._mixture.responsibilities(checked_row(x, self._keys))[0]
+        return dict(enumerate(chances.tolist()))
 
-    @locked
     def score_one(self, x: Row) -> float:
         """Minus the log density of the row `x`, so anomalies score high. Before learning, 0."""
-        return self._model.loss(checked_row(x, self._keys)).item() if hasattr(self, "_run") else 0.0
+        with self._lock:
+            if not hasattr(self, "_run"):
+                return 0.0
+            return self._model.loss(checked_row(x, self._keys)).item()
 
-    @locked
     def score_samples(self, X: ArrayLike) -> Floats:
         """The log density of each row of `X`."""
-        return -self._mixture.loss(self._points(X))
+        with self._lock:
+            return -self._mixture.loss(self._points(X))
 
     def score(self, X: ArrayLike, y: object = None) -> float:
         """The mean log density of `X`. `y` is ignored."""
         return float(self.score_samples(X).mean())
 
-    @locked
     def aic(self, X: ArrayLike) -> float:
         """Akaike's information criterion on `X`. Lower is better."""
         return -2 * float(self.score_samples(X).sum()) + 2 * self._parameters()
 
-    @locked
     def bic(self, X: ArrayLike) -> float:
         """The Bayesian information criterion on `X`. Lower is better."""
         scores = self.score_samples(X)
@@ -302,16 +300,15 @@ class OnlineGaussianMixture(DensityMixin, Online):
         variances = [1, d, d * (d + 1) // 2][self.covariances_.ndim - 1]
         return k * (1 + d + variances) - 1
 
-    @locked
     def sample(self, n_samples: int = 1) -> tuple[Floats, Ints]:
         """`n_samples` independent draws from the mixture, and their components."""
         mixture = self._mixture
         rng = check_random_state(self.random_state)
-        labels = rng.choice(len(self.weights_), whole("n_samples", n_samples), p=self.weights_)
-        noise = rng.standard_normal(self.means_[labels].shape)
+        labels = rng.choice(len(mixture.weights), whole("n_samples", n_samples), p=mixture.weights)
+        noise = rng.standard_normal(mixture.means[labels].shape)
         for j, variances in enumerate(mixture.variances):
             if mixture.is_full:
                 noise[labels == j] @= np.linalg.cholesky(variances).T
             else:
                 noise[labels == j] *= np.sqrt(variances)
-        return self.means_[labels] + noise, labels
+        return mixture.means[labels] + noise, labels

@@ -1,6 +1,7 @@
 """What both estimators share: they check rows as scikit-learn and river hand them over.
 
-Even a prediction may carry out a refit that is due, so every use of the run holds a lock.
+Even a prediction may carry out a refit that is due, so every use of the run holds a lock. A
+model that has been taken from the run never changes, and needs none.
 """
 
 import copy
@@ -8,9 +9,8 @@ import math
 import sys
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from functools import wraps
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
+from collections.abc import Hashable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -29,20 +29,6 @@ MAX_WEIGHT = 1e15  # A sum of such weights times squared distances is still fini
 
 Row = Mapping[Any, float] | ArrayLike
 Seed = int | np.random.RandomState | None
-E = TypeVar("E", bound="Online")
-P = ParamSpec("P")
-T = TypeVar("T")
-
-
-def locked(method: Callable[Concatenate[E, P], T]) -> Callable[Concatenate[E, P], T]:
-    """Let no other thread use the estimator while the method runs."""
-
-    @wraps(method)
-    def guarded(self: E, /, *arguments: P.args, **keywords: P.kwargs) -> T:
-        with self._lock:
-            return method(self, *arguments, **keywords)
-
-    return guarded
 
 
 class Online(BaseEstimator, ABC):
@@ -89,12 +75,12 @@ class Online(BaseEstimator, ABC):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_run")
 
-    @locked
     def __getstate__(self) -> dict[str, object]:
-        if not hasattr(self, "_run"):
-            return vars(self).copy()
-        # Another thread may go on learning while pickle writes the arrays, so it gets copies.
-        return vars(self) | {"_run": copy.deepcopy(stored.stored(self._run))}
+        with self._lock:
+            if not hasattr(self, "_run"):
+                return vars(self).copy()
+            # Another thread may go on learning while pickle writes the arrays, so it gets copies.
+            return vars(self) | {"_run": copy.deepcopy(stored.stored(self._run))}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = released.migrated(state)
@@ -104,25 +90,25 @@ class Online(BaseEstimator, ABC):
         )
 
     @property
-    @locked
     def n_samples_seen_(self) -> int:
         """The number of rows taken in so far. After an exception, go on from that row."""
-        check_is_fitted(self)
-        return self._run.rows
+        with self._lock:
+            check_is_fitted(self)
+            return self._run.rows
 
     @property
-    @locked
     def centers(self) -> dict[int, dict[Hashable, float]]:
         """Each label's centre or mean by column, as river's metrics read it. It starts empty."""
-        places = self._model.locations.tolist() if hasattr(self, "_run") else []
-        return {j: dict(zip(self._keys, place, strict=True)) for j, place in enumerate(places)}
+        with self._lock:
+            places = self._model.locations.tolist() if hasattr(self, "_run") else []
+            return {j: dict(zip(self._keys, place, strict=True)) for j, place in enumerate(places)}
 
     @property
-    @locked
     def _model(self) -> Clustering:
-        if not hasattr(self, "_run"):
-            check_is_fitted(self)
-        return self._run.model
+        with self._lock:
+            if not hasattr(self, "_run"):
+                check_is_fitted(self)
+            return self._run.model
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Forget everything, and take in the rows of X in order.
@@ -172,10 +158,10 @@ class Online(BaseEstimator, ABC):
         with self._lock:
             return self._run.label(checked_row(x, self._keys)) if hasattr(self, "_run") else 0
 
-    @locked
     def predict(self, X: ArrayLike) -> Ints:
         """The nearest centre, or the likeliest component, for each row of `X`."""
-        return self._model.labels(self._points(X))
+        with self._lock:
+            return self._model.labels(self._points(X))
 
     def _begin(
         self, X: ArrayLike, sample_weight: ArrayLike | None, keys: tuple[Hashable, ...] = ()
@@ -215,12 +201,9 @@ class Online(BaseEstimator, ABC):
 
     def _points(self, X: Any, reset: bool = False) -> Floats:
         """X as an array. Unless `reset`, its columns must be those that were learnt."""
-        is_plain = type(X) is np.ndarray and X.dtype == float and not reset and len(X.shape) == 2
-        if (
-            is_plain
-            and X.shape[1] == self.n_features_in_
-            and not hasattr(self, "feature_names_in_")
-        ):
+        is_plain = type(X) is np.ndarray and X.dtype == float and not reset
+        is_named = hasattr(self, "feature_names_in_")
+        if is_plain and not is_named and X.shape[1:] == (self.n_features_in_,):
             return as_points(X)  # scikit-learn's checks would take as long as learning 200 rows.
         array = validate_data(self, unmasked(X), reset=reset, dtype=np.float64, accept_sparse="csr")
         if isinstance(X, pd.DataFrame) and not reset:

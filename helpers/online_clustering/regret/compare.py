@@ -13,7 +13,7 @@ import numpy as np
 
 from ..checks import Floats, InputError, Ints, whole
 from ..game import Game, Learner, Loss, Source, Tick
-from ..results.records import SAME_ORDER, Run, Settings
+from ..results.records import Run, Settings
 from ..results.result import Result
 from ..results.rounds import blocks, checkpoints, log_rounds
 from ..results.study import Study
@@ -211,8 +211,6 @@ class Comparison:
         for name in self.learners:
             idle = max(run.opening_rounds for run in runs if run.learner == name)
             notes += inputs.warn_if_idle(name, idle, game)
-        if len(self.seeds) > 1 and source.row_order == "given":
-            notes.append(SAME_ORDER)
         configurations = {n: inputs.configuration(x) for n, x in self.learners.items()}
         settings = Settings(
             stream=str(source.name),

@@ -24,14 +24,19 @@ TRIAL_ROUNDS = 20  # after the k opening rounds
 def playing(
     name: str, learner: Learner, source: Source, game: Game, seed: int, tick: Tick = float
 ) -> Iterator[Match]:
-    """A match that goes the same way wherever and whenever it is played. Errors name its seed."""
+    """A match that goes the same way wherever and whenever it is played. An error within it is
+    told the learner's name, the round and the seed."""
+    match = None
     try:
         with nullcontext() if users_part(learner) is None else seeded_globals(seed):
-            match = Match(name, learner, source, game, seed, tick)
+            match = Match(learner, source, game, seed, tick)
             with same_arithmetic():  # only now, since starting may load a library with threads
                 yield match
     except Exception as error:
-        error.add_note(f"The run was that of learner {name!r} under seed {seed}.")
+        where = f"learner {name!r}" + (f", round {match.t + 1}" if match else "")
+        if match and isinstance(error, InputError):
+            error.args = (f"{where}: {error}",)
+        error.add_note(f"It was raised in the game of {where}, under seed {seed}.")
         raise
 
 

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import IO, NamedTuple, Protocol, cast
+from typing import IO, Protocol, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -39,12 +39,6 @@ DataLike = str | os.PathLike[str] | IO | ArrayLike | Table | Source | HasBox | t
 Learners = LearnerLike | Sequence[LearnerLike] | Mapping[str, LearnerLike]
 
 
-class Setup(NamedTuple):
-    source: Source
-    game: Game
-    notes: list[str]
-
-
 def is_file(data: object) -> bool:
     """Whether `data` means a file. A stream's name wins over a file of the same name, and other
     text that neither exists nor looks like a path counts as a misspelt name."""
@@ -54,7 +48,10 @@ def is_file(data: object) -> bool:
     return not is_named and (os.path.exists(data) or any(sign in data for sign in "./\\"))
 
 
-def set_up(data: DataLike, loss: Loss, horizon: int | None, order: str | None) -> Setup:
+def set_up(
+    data: DataLike, loss: Loss, horizon: int | None, order: str | None
+) -> tuple[Source, Game, list[str]]:
+    """The source of the points, the game, and the notes that a result should keep."""
     if not isinstance(loss, Loss):
         raise InputError(
             f"the loss must be oc.KMeansLoss(k) or oc.MixtureLoss(k), not {loss!r:.60}"
@@ -71,7 +68,7 @@ def set_up(data: DataLike, loss: Loss, horizon: int | None, order: str | None) -
     box = as_box(source.box)
     horizon = source.checked_horizon(horizon)
     game = Game(loss.on(box, source), box, horizon)
-    return Setup(source, game, notes + ([] if game.loss.resolves(box) else [warn(UNRESOLVED)]))
+    return source, game, notes + ([] if game.loss.resolves(box) else [warn(UNRESOLVED)])
 
 
 def warn_if_idle(name: str, opening_rounds: int, game: Game) -> list[str]:
@@ -119,11 +116,7 @@ def by_name(learners: Learners) -> dict[str, Learner]:
         raise InputError("give at least one learner")
     if (commonest := Counter(name for name, _ in pairs).most_common(1)[0])[1] > 1:
         raise InputError(f'the name {commonest[0]!r} is there twice: pass {{"name": learner, ...}}')
-    return {name: checked_learner(learner) for name, learner in pairs}
-
-
-def checked_learner(thing: LearnerLike) -> Learner:
-    return thing if isinstance(thing, WithRoom) else as_learner(thing)
+    return {name: x if isinstance(x, WithRoom) else as_learner(x) for name, x in pairs}
 
 
 def name_of(thing: object) -> str:

@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from io import TextIOBase
 
 from tqdm import tqdm
 
@@ -31,26 +30,9 @@ def _place() -> dict[str, object]:
     if shell is None or not hasattr(shell, "get_parent"):  # only a notebook's kernel has that
         return {"disable": not (sys.stderr and sys.stderr.isatty())}
     if shell.get_parent().get("content", {}).get("allow_stdin", True):
-        return {"file": _CellOutput(), "ncols": 90}
+        return {"file": sys.stdout, "ncols": 90}  # stderr would leave a pink strip, like an error
     # papermill and nbconvert allow no input and show no cell. Their terminal is the kernel's own.
     with suppress(OSError, ValueError):
         if os.isatty(terminal := sys.stderr.fileno()):
             return {"file": os.fdopen(terminal, "w", closefd=False), "position": 1}
     return {"disable": True}
-
-
-class _CellOutput(TextIOBase):
-    """One line of a cell's output. Text on stderr would leave a pink strip, as an error does."""
-
-    encoding = "utf-8"
-    _handle = None
-
-    def write(self, text: str) -> int:
-        from IPython.display import display
-
-        line = {"text/plain": text.strip()} if text.strip() else {}
-        if self._handle:
-            self._handle.update(line, raw=True)
-        elif line:
-            self._handle = display(line, raw=True, display_id=True)
-        return len(text)

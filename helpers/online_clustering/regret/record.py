@@ -151,13 +151,13 @@ def record(
     [Centres(centres=array([[1.]]))]
     """
     source, game, _ = inputs.set_up(data, loss, horizon, order)
-    name, horizon = inputs.name_of(learner), game.horizon
+    [(name, ready)] = inputs.by_name([learner]).items()
+    horizon = game.horizon
     if isinstance(rounds, str) and one_of("rounds", rounds, ["all"]):
         if horizon * game.k * game.d > MAX_VALUES:
             raise InputError(f"the models are beyond {MAX_VALUES:,} values: keep fewer")
         rounds = range(1, horizon + 1)
     kept = inputs.checked_rounds(log_rounds(horizon) if rounds is None else rounds, 0, horizon)
-    ready = inputs.checked_learner(learner)
     models = []
     with progress(horizon) as tick, playing(name, ready, source, game, seed, tick) as match:
         for t in kept:

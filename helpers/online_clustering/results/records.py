@@ -7,7 +7,6 @@ import numpy as np
 
 from ..checks import Floats, InputError, Ints
 
-SAME_ORDER = 'Every seed plays the same order. For bands, use order "shuffle".'
 TRIAL = "the loss in a short trial of learner {!r}"  # also a key in results that are saved
 
 
@@ -115,11 +114,9 @@ def merged(a: Settings, b: Settings, runs: list[Run]) -> tuple[Settings, list[Ru
     by_seed: dict[int, list[Run]] = {seed: [] for seed in seeds}
     for run in runs:
         by_seed[run.seed].append(run)
-    notes = [note for note in dict.fromkeys(a["notes"] + b["notes"]) if note != SAME_ORDER]
+    notes = list(dict.fromkeys(a["notes"] + b["notes"]))
     if a["versions"] != b["versions"]:
         notes.append("Merged from results that other versions of the software made.")
-    if len(seeds) > 1 and a["order"] == "given":
-        notes.append(SAME_ORDER)
     skipped = {n: why for n, why in (a["skipped"] | b["skipped"]).items() if n not in learners}
     settings = a.copy()
     settings.update({"learners": learners, "seeds": seeds, "skipped": skipped, "notes": notes})

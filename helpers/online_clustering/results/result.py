@@ -131,8 +131,11 @@ class Result:
         """
         rows = {}
         for name in self.learners:
-            t, regret = self._late(name, whole("start", start))
-            slope, exponent, _ = statistics.fit_growth(t, regret.mean(axis=0))
+            t, regret = self.curves(name)
+            # Only log-spaced rounds count, so that every decade weighs the same.
+            used = np.isin(t, log_rounds(t[-1])) & (t >= whole("start", start))
+            t, regret = t[used], regret[:, used]
+            slope, exponent = statistics.fit_growth(t, regret.mean(axis=0))
             rows[name] = {"slope": slope, "exponent": np.round(exponent, 2) + 0.0}
             if intervals:
                 _, low, high, _ = statistics.growth_intervals(t, regret)
@@ -238,12 +241,6 @@ class Result:
         """The result that `save` or the command line wrote into `folder`."""
         return cls(*storage.load(Path(folder).expanduser()))
 
-    def _late(self, name: str, start: int) -> tuple[Ints, Floats]:
-        """The curves at log-spaced rounds from `start` on, so that every decade weighs the same."""
-        t, regret = self.curves(name)
-        used = np.isin(t, log_rounds(t[-1])) & (t >= start)
-        return t[used], regret[:, used]
-
     def _explain(self, without_interval: pd.Index) -> None:
         count = len(self._settings["seeds"])
         least = statistics.LEAST_SEEDS
@@ -287,11 +284,12 @@ class Result:
         lines += [f"{name} did not play: {reason}" for name, reason in self.skipped.items()]
         if s["horizon"] < 10 * GROWTH_START:
             lines.append(f"An exponent needs {10 * GROWTH_START:,} rounds.")
-        for name in self.learners:
-            t, regret = self._late(name, GROWTH_START)
-            if flag := statistics.fit_growth(t, regret.mean(axis=0)).flag:
-                lines.append(f"The mean regret of {name} has no exponent: {flag}.")
-        return lines + s["notes"]
+        elif self.growth().exponent.isna().any():
+            lines.append("An exponent needs a mean regret that rises like t^p, with -1 < p < 2.")
+        lines += s["notes"]
+        if len(s["seeds"]) > 1 and s["order"] == "given":
+            lines.append('Every seed plays the same order. For bands, use order "shuffle".')
+        return list(dict.fromkeys(lines))  # a saved result may have that line among its notes
 
     def __eq__(self, other: object) -> bool:
         """Equal settings and curves. Timings may differ, and so may the way a learner was given."""

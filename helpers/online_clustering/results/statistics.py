@@ -68,15 +68,12 @@ def quantiles(values: Floats, shares: float | list[float]) -> Floats:
 class Growth(NamedTuple):
     slope: float = np.nan
     exponent: float = np.nan
-    flag: str = ""  # why a curve that is long enough has no exponent
 
 
 def fit_growth(t: Ints, regret: Floats) -> Growth:
     """Fit the slope b in a + b ln t, and the exponent p in a + b t^p, by least squares."""
-    if len(t) < LEAST_ROUNDS:
+    if len(t) < LEAST_ROUNDS or not np.isfinite(regret).all():
         return Growth()
-    if not np.isfinite(regret).all():
-        return Growth(flag="it is infinite")
     rise = regret - regret.mean()
     size = abs(rise).max()
     if size <= NOISE * abs(regret).max():
@@ -89,12 +86,8 @@ def fit_growth(t: Ints, regret: Floats) -> Growth:
     shapes -= shapes.mean(axis=1, keepdims=True)
     match = shapes @ (rise / size) / np.linalg.norm(shapes, axis=1)
     best = abs(match).argmax()
-    if match[best] < 0:
-        return Growth(slope, flag="it falls")
-    if best == 0:
-        return Growth(slope, flag="it levels off faster than 1/t")
-    if best == len(EXPONENTS) - 1:
-        return Growth(slope, flag="it grows faster than t^2")
+    if match[best] < 0 or best in (0, len(EXPONENTS) - 1):  # regret falls, or p is off the grid
+        return Growth(slope)
     left, peak, right = match[best - 1 : best + 2]  # a parabola finds the peak between grid points
     return Growth(slope, EXPONENTS[best] + (left - right) / (left - 2 * peak + right) / 200)
 
@@ -105,9 +98,9 @@ def growth_intervals(t: Ints, regret: Floats) -> Interval:
     For the slope, which is linear in the curve, that is the interval of the seeds' own slopes.
     """
     n = len(regret)
-    whole = np.array(fit_growth(t, regret.mean(axis=0))[:2])
+    whole = np.array(fit_growth(t, regret.mean(axis=0)))
     if n < LEAST_SEEDS or not np.isfinite(regret).all():
         return interval(whole[None])
     total = regret.sum(axis=0)
-    without = np.array([fit_growth(t, (total - curve) / (n - 1))[:2] for curve in regret])
+    without = np.array([fit_growth(t, (total - curve) / (n - 1)) for curve in regret])
     return interval(whole + (n - 1) * (without.mean(axis=0) - without))

@@ -104,6 +104,10 @@ def corners() -> Rows:
             partial(ftl, "three-point", oc.KMeansLoss(2)),
             partial(ftl, "WellSepGMM3", three),
         ),
+        "A million rows of zeros / of WellSepGMM3": (
+            partial(ftl, np.zeros((10**6, 2)), three),
+            partial(ftl, oc.named("WellSepGMM3").sample(10**6), three),
+        ),
         "1.1ᵗ / uniform points, T = 3,000": (
             partial(ftl, 1.1 ** np.arange(3_000), three),
             partial(ftl, line, three),

@@ -19,11 +19,13 @@ from pathlib import Path
 from typing import Any
 
 import averages
+import effort as efforts
 import matplotlib.pyplot as plt
 import measure
 import numpy as np
 import pandas as pd
 import streaming
+import ways_in as ways
 
 import online_clustering as oc
 from online_clustering.game import Loss
@@ -48,6 +50,14 @@ def ratios() -> dict[str, Any]:
     return {
         label: row for case in cases for label, row in alone(measure.against_one_fit, *case).items()
     }
+
+
+def ways_in() -> dict[str, Any]:
+    return alone(ways.table)
+
+
+def effort() -> dict[str, Any]:
+    return efforts.table()
 
 
 def corners() -> dict[str, Any]:
@@ -220,8 +230,19 @@ def main() -> None:
     )
     os.environ.update(ONLINE_CLUSTERING_CACHE="off", ONLINE_CLUSTERING_PROGRESS="off")
     signal.signal(signal.SIGINT, signal.default_int_handler)  # or a child could inherit "ignore"
-    every = [ratios, corners, quality, comparator, peers, growth, compiling, workers, figures]
-    every += [ordered, ordered_mixtures, keeping_up, bounded, forgetting, endless]
+    every = [
+        ways_in,
+        ratios,
+        corners,
+        quality,
+        comparator,
+        peers,
+        growth,
+        compiling,
+        workers,
+        figures,
+    ]
+    every += [effort, ordered, ordered_mixtures, keeping_up, bounded, forgetting, endless]
     every += [averaging, averaging_times, moving]
     sections = {section.__name__: section for section in every}
     if unknown := set(sys.argv[1:]) - set(sections):

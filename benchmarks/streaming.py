@@ -1,6 +1,5 @@
 """FTL on ordered data, and in bounded memory. Regret is counted after the opening."""
 
-import copy
 import os
 import pickle
 from functools import partial
@@ -168,17 +167,16 @@ def _rates(X: np.ndarray, half_life: float | None = None) -> dict[str, float]:
     minibatch, theirs = MiniBatchKMeans(10, random_state=0), cluster.KMeans(10, seed=0)
     for model in kmeans, mixture, minibatch:
         model.partial_fit(X[:-90_000])
-    by_row, times = copy.copy(kmeans), []
+    times = []
     for chunk in np.split(X[-90_000:], 90):
         dicts = [dict(enumerate(x)) for x in chunk.tolist()]
         times.append([seconds(model.partial_fit, chunk) for model in (kmeans, mixture, minibatch)])
-        times[-1] += [seconds(list, map(model.learn_one, dicts)) for model in (by_row, theirs)]
-    ours, mixed, batched, one_by_one, river = np.sum(times, axis=0)
+        times[-1].append(seconds(list, map(theirs.learn_one, dicts)))
+    ours, mixed, batched, river = np.sum(times, axis=0)
     return {
         "k-means, microseconds a point": 1e6 * ours / 90_000,
         "its rate / river's": river / ours,
         "/ MiniBatchKMeans's": batched / ours,
-        "`learn_one` / river's": river / one_by_one,
         "mixture / river's": river / mixed,
         "longest chunk, ms": 1e3 * max(turn[0] for turn in times),
         "pickle, kB": len(pickle.dumps(kmeans)) / 1e3,

@@ -16,7 +16,7 @@ from .starts import uniform
 
 FEW_GROWTH = 0.05  # Few points are cheap to search, so they are refitted this often at any effort.
 FEW_RESTARTS = 3  # Their scheduled refits try so many restarts.
-FEW_DESCENTS = 200  # Their members also descend so many times while t grows by a factor of e.
+FEW_DESCENTS = 100  # Their members also descend so many times while t grows by a factor of e.
 MAX_BOOST = 6  # Tiny clusters get at most so many times the usual restarts.
 SETTLED = 30_000  # With more points in each cluster, a restart is dear and seldom wins.
 JUMP_RESTARTS = 6  # After the leader has jumped, a refit tries so many more.

@@ -14,7 +14,8 @@ LATE = 1_000  # The leader's lag is averaged from this round on.
 
 def games() -> dict[str, dict[str, Any]]:
     training = oc.streams.mnist_70k("given").sample(10_000)
-    images = {"mnist": {"data": "mnist"}, "mnist-train": {"data": training, "order": "shuffle"}}
+    images: dict[str, dict[str, Any]] = {"mnist": {"data": "mnist"}}
+    images["mnist-train"] = {"data": training, "order": "shuffle"}
     three, ten = oc.KMeansLoss(3), oc.KMeansLoss(10)
     return {
         "IllSepGMM3, k-means": {"data": "IllSepGMM3", "loss": three},

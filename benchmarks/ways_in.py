@@ -40,7 +40,7 @@ def cases() -> Iterator[Case]:
     blobs = 4 * rng.normal(size=(K, 4))[rng.integers(K, size=ROWS)] + rng.normal(size=(ROWS, 4))
     ratings = rng.integers(1, 6, (ROWS, 2)).astype(float)
     walk = rng.normal(size=(ROWS, 3)).cumsum(axis=0)
-    streams: list[tuple[str, np.ndarray, list[float | None]]] = [
+    streams: list[tuple[str, np.ndarray, list[int | None]]] = [
         ("blobs", blobs, [None]),
         (f"the first {SHORT:,} blobs", blobs[:SHORT], [None]),
         ("pairs of ratings", ratings, [None]),

@@ -1,7 +1,7 @@
 """The compiled steps against plain numpy versions of the same steps."""
 
 import tracemalloc
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -86,7 +86,7 @@ def test_em_steps_and_incremental_em(covariance, prior_mass):
 
     shares = np.eye(3)[labels]
     for _ in range(5):
-        em.step(pool, 0, points.arrays, family.rules, False)
+        em.step(pool, 0, points.arrays, family.rules)
         shares, _ = plain_e_step(X[:50], *plain_m_step(X[:50], shares, *prior))
     log = absorbed(family, points, pool, X[50:])
     for t in range(50, 60):
@@ -99,7 +99,7 @@ def test_em_steps_and_incremental_em(covariance, prior_mass):
         assert got == pytest.approx(want, abs=1e-8)
     if not prior_mass:
         for _ in range(2000):
-            em.step(pool, 0, points.arrays, family.rules, False)
+            em.step(pool, 0, points.arrays, family.rules)
         total = family.model(pool, 0, 0.0).loss(X).sum()
         assert pool.cost[0] + 60 * family.least_loss == pytest.approx(total, abs=1e-4)
 
@@ -109,7 +109,7 @@ def test_an_em_step_over_several_blocks(d):
     X, loss = np.random.default_rng(d).normal(size=(601, d)), oc.MixtureLoss(4, "diagonal", 0.1)
     labels = np.arange(601) % 4
     family, points, pool = started(loss, X, labels)
-    em.step(pool, 0, points.arrays, family.rules, False)
+    em.step(pool, 0, points.arrays, family.rules)
     shares, _ = plain_e_step(X, *plain_m_step(X, np.eye(4)[labels], loss, 0, 0))
     assert pool.labels[0, :601].tolist() == shares.argmax(1).tolist()
     assert pool.entropy[0] == pytest.approx(-(shares * np.log(shares)).sum())
@@ -125,7 +125,7 @@ def test_momentum_outruns_plain_em_and_the_cost_still_bounds_the_loss():
     search = Search(family, points, np.random.default_rng(0), effort)
     search.admit(pool)
     for _ in range(80):
-        em.step(plain, 0, points.arrays, family.rules, False)
+        em.step(plain, 0, points.arrays, family.rules)
     assert search.least_cost < plain.cost[0]
     assert (
         family.model(search.pool, 0, 0.0).loss(X).sum()
@@ -230,3 +230,31 @@ def test_nothing_is_searched_while_each_distinct_point_can_have_a_cluster(loss, 
     last = oc.compare("ftl", X, loss).to_frame().iloc[-1]
     assert last.best_loss == pytest.approx(least if loss.name == "mixture" else 0, abs=1e-6)
     assert not sum(restarts)
+
+
+@pytest.mark.parametrize(("n", "d"), [(7, 2), (12, 1)])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_best_partition_outside_a_pool_matches_trying_every_one(n, d, seed):
+    rng = np.random.default_rng(seed)
+    X, counts = np.sort(rng.random((n, d)), axis=0), rng.integers(1, 9, n)
+    if d == 1:  # Only intervals can become the best.
+        options = [np.digitize(range(n), cuts) for cuts in combinations(range(1, n), 2)]
+    else:
+        options = [np.array(p) for p in product(range(3), repeat=n) if is_in_order(p)]
+    options.sort(key=lambda labels: partition_cost(X, labels, counts))
+    known = 2 - np.array(options[: 1 if d == 1 else 3], np.int16)  # The numbering must not matter.
+    found = exact.best_outside(X, counts.astype(float), 3, known)
+    assert found == pytest.approx(partition_cost(X, options[len(known)], counts))
+
+
+def is_in_order(labels):
+    return list(dict.fromkeys(labels)) == sorted(set(labels))
+
+
+@pytest.mark.parametrize("count", [1, 7, 49, 50, 80])
+@pytest.mark.parametrize("distinct", [1, 4, 10**6])
+def test_quickselect_finds_what_a_stable_sort_does(count, distinct):
+    values = np.random.default_rng(count).integers(distinct, size=50).astype(float)
+    values[::9] = np.inf
+    expected = np.sort(values.argsort(kind="stable")[:count])
+    assert hartigan.smallest(values, count).tolist() == expected.tolist()

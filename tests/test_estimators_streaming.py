@@ -257,3 +257,26 @@ def test_masked_values_are_refused_on_every_way_in():
     for way in model.fit, model.partial_fit, model.predict, oc.Centres, oc.Centres(X).loss:
         with pytest.raises(oc.InputError, match="masked"):
             way(masked)
+
+
+@each_estimator
+@pytest.mark.parametrize("rows", [X[:300], (4 * X[:300]).round()], ids=["drift", "ties"])
+def test_predict_one_gives_what_predict_does_after_every_row(estimator, rows):
+    model, probes = clone(estimator), np.unique((8 * X).round() / 2, axis=0)[::3]
+    for t, row in enumerate(rows):
+        model.learn_one(row)
+        points = np.vstack([rows[max(t - 3, 0) : t + 3], probes if t < 9 else probes[:0]])
+        assert list(map(model.predict_one, points)) == model.predict(points).tolist()
+
+
+@pytest.mark.parametrize("make", [oc.OnlineKMeans, oc.OnlineGaussianMixture])
+def test_labels_hold_from_the_first_rows_on(make):
+    """The two clusters share their first column, by which an order would keep changing."""
+    rng = np.random.default_rng(0)
+    truth = np.arange(60) % 2
+    rows = np.c_[np.zeros(60), 100 * truth] + rng.normal(size=(60, 2))
+    model = make(2, random_state=0).fit(rows[:8])
+    first = model.predict(rows).tolist()
+    for row in rows[8:]:
+        model.learn_one(row)
+        assert model.predict(rows).tolist() == first

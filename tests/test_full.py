@@ -41,7 +41,7 @@ def test_em_steps_and_incremental_em(prior_mass):
     labels = np.arange(140) // 47
     pool, shares = family.start(points, labels), np.eye(3)[labels]
     for _ in range(3):
-        em.step(pool, 0, points.arrays, family.rules, False)
+        em.step(pool, 0, points.arrays, family.rules)
         odds = densities(IRIS[:140], *m_step(IRIS[:140], shares))
         shares = odds / odds.sum(1, keepdims=True)
     log = absorbed(family, points, pool, IRIS[140:])

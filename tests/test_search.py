@@ -10,6 +10,7 @@ from sklearn.datasets import load_digits, make_blobs
 from support import calls_of, restarts_of, ten_starts
 
 import online_clustering as oc
+from online_clustering.search import exact
 from online_clustering.search.pool import Search
 from online_clustering.search.sketch import Sketch
 from online_clustering.search.tracker import Tracker
@@ -167,3 +168,60 @@ def test_a_leader_that_turns_between_two_refits_keeps_turning():
     """The best split of the spiral passes several points in every round."""
     regret = oc.compare("ftl", "spiral", oc.KMeansLoss(2), horizon=20_000, effort=0.1).summary()
     assert regret.regret.item() < 120  # by watching the same points it would be 208
+
+
+@pytest.mark.parametrize("learner", ["ftl", "hedged-leaders", oc.FTL(memory=90, effort=2)], ids=str)
+@pytest.mark.parametrize(
+    ("X", "loss"),
+    [(DIGITS[:220], oc.MixtureLoss(5, "diagonal", 0.25)), (wide_blobs()[0], oc.KMeansLoss(4))],
+    ids=["thorough searches", "a sketch"],
+)
+def test_changing_the_future_changes_no_earlier_loss(learner, X, loss):
+    half = len(X) * 3 // 4
+    other = np.vstack([X[:half], np.random.default_rng(0).permuted(X[half:], axis=0)])
+    first, second = (oc.play(learner, points, loss) for points in (X, other))  # The box is one.
+    assert np.array_equal(first[:half], second[:half])
+    assert not np.array_equal(first[half:], second[half:])
+
+
+def test_effort_multiplies_both_kinds_of_restart_and_estimators_search_quickly(monkeypatch):
+    quick, thorough = restarts_of(monkeypatch), calls_of(monkeypatch, Search, "resplit")
+
+    def counted(work):
+        quick.clear(), thorough.clear()
+        work()
+        return np.array([sum(quick), len(thorough)])
+
+    usual = counted(lambda: oc.play(oc.FTL(), DIGITS[:200], DIGITS_LOSS))
+    harder = counted(lambda: oc.play(oc.FTL(effort=3), DIGITS[:200], DIGITS_LOSS))
+    assert harder / usual == pytest.approx([3, 3], rel=0.2)
+    assert counted(lambda: oc.OnlineGaussianMixture(10).fit(DIGITS[:200]))[1] == 0
+    with pytest.raises(oc.InputError, match="beyond the limit"):
+        oc.FTL(effort=1e4)
+
+
+def test_thorough_searches_bring_the_mixture_leader_nearer_to_the_best_fit(monkeypatch):
+    X = load_digits().data[:900] / 16
+    loss = oc.MixtureLoss(10, "diagonal", 1e-2)
+
+    def cost():
+        runs = (oc.record("ftl", X, loss, seed=seed, rounds=[900]) for seed in range(3))
+        return np.mean([run.models[0].loss(X).sum() for run in runs])
+
+    best, thorough = oc.best_fit(X, loss).loss(X).sum(), cost()
+    monkeypatch.setattr(Tracker, "_search_thoroughly", lambda *_: None)
+    assert thorough - best < (cost() - best) / 2
+
+
+@pytest.mark.parametrize("values", [1, 5, 30])
+def test_repeats_seldom_stop_the_rounds_and_the_leader_stays_exact(values, monkeypatch):
+    x = np.random.default_rng(0).integers(values, size=40_000) ** 1.5
+    stops = calls_of(monkeypatch, Tracker, "keep_up")
+    rounds = range(1_000, 40_000, 997)
+    run = oc.record("ftl", x, oc.KMeansLoss(3), rounds=rounds)
+    assert len(stops) < 4_000
+    for t, leader in zip(rounds, run.models, strict=True):
+        places, counts = np.unique(x[:t], return_counts=True)
+        labels = exact.solve(places[:, None], counts.astype(float), 3)
+        means = np.bincount(labels, counts * places) / np.bincount(labels, counts)
+        assert counts @ leader.loss(places) == pytest.approx(counts @ (places - means[labels]) ** 2)

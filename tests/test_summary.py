@@ -95,7 +95,7 @@ def test_an_em_step_shares_a_clump_by_the_mean_log_density_of_its_points(covaria
     assert pool.cost == pytest.approx(whole.cost)
     odds = np.exp(family.model(pool, 0, 0.0).log_densities(W).reshape(12, 5, 3).mean(1))
     shares = (odds / odds.sum(1, keepdims=True)).repeat(5, axis=0)
-    em.step(pool, 0, points.arrays, family.rules, False)
+    em.step(pool, 0, points.arrays, family.rules)
     moments = np.array([np.cov(W.T, aweights=share, bias=True) for share in shares.T])
     moments = moments if covariance == "full" else moments.diagonal(0, 1, 2)
     means = shares.T @ W / shares.sum(0)[:, None]

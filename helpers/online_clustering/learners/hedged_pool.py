@@ -12,7 +12,7 @@ import numpy as np
 
 from ..checks import Floats, Ints
 from ..models import Clustering
-from ..numerics.distances import first_least, nearest, squared_distances
+from ..numerics.distances import nearest, squared_distances
 from ..numerics.ties import TIE
 from ..search.family import Effort, Family, Pool, joined, rows_of, with_capacity
 from ..search.pool import keeping_all
@@ -87,7 +87,7 @@ class GrowingTracker(Tracker):
             costs = np.vstack([self.frozen.cost, losses - self.family.least_loss]).cumsum(axis=0)
             self.frozen = self.frozen._replace(cost=costs[-1])
             costs, losses = np.hstack([block.costs, costs[:-1]]), np.hstack([block.losses, losses])
-            yield Block(costs, losses, losses[np.arange(len(rows)), list(map(first_least, costs))])
+            yield Block(costs, losses, losses[np.arange(len(rows)), costs.argmin(axis=1)])
 
     def scheduled_refit(self, restarts: int, membership: Membership | None = None) -> None:
         unit = self._measure_stress()

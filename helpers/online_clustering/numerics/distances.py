@@ -29,22 +29,12 @@ def distance(x: Floats, y: Floats) -> float:
 
 @lean_kernel
 def least(values: Floats) -> tuple[float, int]:
-    """The least value and its place."""
+    """The least value and its place. Ties go to the first, whatever the rounding."""
     value, place = np.inf, 0
     for j in range(len(values)):
-        if values[j] < value:
+        if values[j] < value * (1 - TIE):
             value, place = values[j], j
     return value, place
-
-
-@lean_kernel
-def first_least(costs: Floats) -> int:
-    """The place of the least cost. Ties go to the first, whatever the rounding."""
-    value, place = np.inf, 0
-    for j in range(len(costs)):
-        if costs[j] < value * (1 - TIE):
-            value, place = costs[j], j
-    return place
 
 
 @kernel

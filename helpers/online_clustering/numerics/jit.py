@@ -29,9 +29,7 @@ OPTIONS: Any = {
     "forceinline": True,
 }
 
-# numba compiles a kernel anew for each width of integer, and for each constant argument. These
-# conversions spare it that.
-as_flag = cast(Callable[[bool], bool], np.bool_)
+# numba compiles a kernel anew for each width of integer and each constant. This spares it that.
 as_index = cast(Callable[[object], int], np.int64)
 
 

@@ -262,39 +262,45 @@ def _m_step(pool: Fits, m: int, sums: Sums, rules: Rules) -> None:
     update_cost(pool, m, rules)
 
 
-@kernel
-def step(pool: Fits, m: int, points: Weighted, rules: Rules, is_by_label: bool) -> None:
-    """One EM iteration of fit m. The rows of a merged point share their responsibilities.
+@inlined
+def _no_sums(pool: Fits) -> Sums:
+    _, k, d = pool.centres.shape
+    return Sums(np.zeros(k), np.zeros((k, d)), np.zeros((k, pool.scatter.shape[2])))
 
-    If `is_by_label`, each point goes wholly to the component of its label, in place of an E step.
-    """
+
+@kernel
+def rebuild(pool: Fits, m: int, points: Weighted, rules: Rules) -> None:
+    """Work out fit m from its labels, with each point wholly in one component."""
+    means, sums = pool.centres[m], _no_sums(pool)
+    for i in range(len(points.X)):
+        j = as_index(pool.labels[m, i])
+        if not sums.mass[j]:  # Deviations are measured from the mean, so it must lie nearby.
+            for c in range(means.shape[1]):
+                means[j, c] = points.X[i, c]
+        _sum_point(points, i, points.weights[i], means[j], sums, j)
+    pool.entropy[m] = 0.0
+    _m_step(pool, m, sums, rules)
+
+
+@kernel
+def step(pool: Fits, m: int, points: Weighted, rules: Rules) -> None:
+    """One EM iteration of fit m. The rows of a merged point share their responsibilities."""
     X, weights, variances = points
-    means, labels = pool.centres[m], pool.labels[m]
-    (k, d), q = means.shape, pool.scatter.shape[2]
-    sums, entropy = Sums(np.zeros(k), np.zeros((k, d)), np.zeros((k, q))), 0.0
-    if is_by_label:
-        for i in range(len(X)):
-            j = as_index(labels[i])
-            if not sums.mass[j]:  # Deviations are measured from the mean, so it must lie nearby.
-                for c in range(d):
-                    means[j, c] = X[i, c]
-            _sum_point(points, i, weights[i], means[j], sums, j)
-    else:
-        size = BLOCK if d < NARROW else WIDE_BLOCK
-        shares = np.empty((k, min(len(X), size)))
-        for first in range(0, len(X), size):
-            rows = slice(first, first + size)
-            block = Weighted(X[rows], weights[rows], variances[rows])
-            columns = _score(pool, m, block, pool.axes[m], shares)
-            entropy += _normalise(shares, block.weights, labels[rows])
-            for j in range(k):
-                if len(columns):
-                    _sum_columns(columns, block.variances, shares[j], means[j], sums, j)
-                    continue
+    means, sums = pool.centres[m], _no_sums(pool)
+    size = BLOCK if X.shape[1] < NARROW else WIDE_BLOCK
+    shares, pool.entropy[m] = np.empty((len(means), min(len(X), size))), 0.0
+    for first in range(0, len(X), size):
+        rows = slice(first, first + size)
+        block = Weighted(X[rows], weights[rows], variances[rows])
+        columns = _score(pool, m, block, pool.axes[m], shares)
+        pool.entropy[m] += _normalise(shares, block.weights, pool.labels[m][rows])
+        for j in range(len(means)):
+            if len(columns):
+                _sum_columns(columns, block.variances, shares[j], means[j], sums, j)
+            else:
                 for i in range(len(block.X)):
                     if shares[j, i] > 0:  # Among many columns, most responsibilities are nil.
                         _sum_point(block, i, shares[j, i], means[j], sums, j)
-    pool.entropy[m] = entropy
     _m_step(pool, m, sums, rules)
 
 

@@ -29,8 +29,7 @@ class Effort(NamedTuple):
     restarts: float  # It tries so many restarts, on average.
     tolerance: float  # A step that gains less ends a descent. The family's `descend` has the unit.
     steps: int  # A descent takes at most so many.
-    resplits: float = 0.0  # This share of the restarts drops a component and splits another.
-    thorough_restarts: float = 0.0  # Ten times a decade, up to so many use the comparator's effort.
+    thorough_restarts: float = 0.0  # Ten times a decade, it tries up to so many resplits.
 
     def times(self, factor: float) -> "Effort":
         """The effort with `factor` times as many restarts of both kinds."""

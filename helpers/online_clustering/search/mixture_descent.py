@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from ..checks import Floats
-from ..numerics.jit import allow_interrupt, as_flag, as_index, inlined, lean_kernel
+from ..numerics.jit import allow_interrupt, as_index, inlined, lean_kernel
 from . import em
 from .descent import Stopping, is_hopeless
 from .em import CLOSE, SAFE, Fits, Rules
@@ -157,19 +157,20 @@ def descend(
     is_trapped = d >= LEAST_COLUMNS and 1 < k < n < DILUTE * k * d and not is_full
     is_trapped &= n * k <= max(TABLE, n * d) and (is_new or pool.entropy[m] <= CRISP * total)
     if is_new or is_trapped:
-        em.step(pool, m, points, rules, as_flag(True))
+        em.rebuild(pool, m, points, rules)
     # Letting components share the points, afterwards, gains less than CRISP for each.
     leeway = CRISP * total
     if is_trapped and not _move_points(pool, m, points, rules, stopping, bar + leeway, least_gain):
         return
     # Nesterov's momentum builds up while the cost falls, and starts again when it rises.
-    last, run, before = np.zeros((k, 2 * d + 1)), 0, pool.cost[m]
-    steps = 0
+    has_momentum = not (is_full or stopping.is_exhaustive)
+    last, before, run, steps = np.zeros((k, 2 * d + 1)), pool.cost[m], 0, 0
     while steps < stopping.steps:
         allow_interrupt()
-        momentum = 0.0 if is_full or stopping.is_exhaustive else max(run - 1, 0) / (run + 2)
-        _extrapolate(pool, m, last, momentum)
-        em.step(pool, m, points, rules, as_flag(False))
+        momentum = max(run - 1, 0) / (run + 2) if has_momentum else 0.0
+        if has_momentum:
+            _extrapolate(pool, m, last, momentum)
+        em.step(pool, m, points, rules)
         after = pool.cost[m]
         if momentum and after > before + CLOSE:
             run = 0

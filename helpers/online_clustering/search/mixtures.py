@@ -21,7 +21,7 @@ class MixtureFamily(Family[Fits]):
     """EM needs many dear steps, and gains late, so there are few members and more patience."""
 
     effort = Effort(size=2, growth=0.1, restarts=0.34, tolerance=0.02, steps=40)
-    thorough = Effort(size=2, growth=1.0, restarts=0, tolerance=0.003, steps=150, resplits=0.9)
+    thorough = Effort(size=2, growth=1.0, restarts=0, tolerance=0.003, steps=150)
     restart_budget = 8e9
     is_mixture = True
     patience = 8.0
@@ -69,7 +69,7 @@ class MixtureFamily(Family[Fits]):
             energy=np.zeros((1, k)),
             cost=np.zeros(1),
         )
-        em.step(pool, 0, points.arrays, self.rules, True)
+        em.rebuild(pool, 0, points.arrays, self.rules)
         return pool
 
     def resume(self, pool: Fits, m: int, points: Points) -> Fits:
@@ -81,7 +81,7 @@ class MixtureFamily(Family[Fits]):
         pool = with_capacity(pool, points.capacity)
         pool.mass[:] = 0  # This makes the step fit every component anew.
         for m in range(len(pool.cost)):
-            em.step(pool, m, points.arrays, self.rules, False)
+            em.step(pool, m, points.arrays, self.rules)
         return pool
 
     def model(self, pool: Fits, members: int | Ints, origin: Floats | float) -> Mixture:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..checks import Ints
 from ..models import Mixture
-from ..numerics.distances import first_least
+from ..numerics.distances import least
 from ..numerics.ties import NEW_OPTIMUM
 from . import starts
 from .descent import Stopping
@@ -21,6 +21,8 @@ from .sketch import LEAST, NO_PROJECTION, RANK, Projection, Sketch, review
 SAME = 0.96  # Solutions that group this share of many points alike count as one.
 FEW_BREADTH = 4  # Few points are cheap to search, so their pool is so many times as large.
 SCRAMBLES = 0.3  # On few points, this share of a mixture's restarts begins at random labels.
+RESPLITS = 0.9  # This share of the comparator's restarts drops a component and splits another.
+SKETCH_BATCH = 8  # So many of the comparator's restarts race in a sketch at a time.
 POLISH = 0.002  # A leader that gains no more, in nats a point, is the same fit a little better.
 CUT_STEPS = 3  # So many steps tell a good split of one component from a poor one.
 
@@ -54,7 +56,7 @@ class Search:
 
     @property
     def leader(self) -> int:
-        return first_least(self.pool.cost)
+        return least(self.pool.cost)[1]
 
     @property
     def least_cost(self) -> float:
@@ -98,12 +100,12 @@ class Search:
             self.offer(labels, membership)
 
     def explore(self, restarts: int, tick: Callable[[], object] = lambda: None) -> None:
-        """Try restarts of all kinds, also those of `resplit`, and call `tick` after each."""
-        batch = min(restarts, 8) if self.is_sketched else 1
+        """The comparator's restarts, which for mixtures are mostly resplits. Each calls `tick`."""
+        batch = min(restarts, SKETCH_BATCH) if self.is_sketched else 1
+        share = RESPLITS * (1 - SCRAMBLES * self.points.are_few) if self.family.is_mixture else 0
         for done in range(restarts):
-            is_scrambled = self.points.are_few and self.rng.random() < SCRAMBLES
-            if not is_scrambled and self.rng.random() < self.effort.resplits:
-                self.offer(self._resplit())
+            if self.rng.random() < share:
+                self.offer(self.resplit())
             elif done % batch == 0:
                 self.refit([], min(batch, restarts - done))
             tick()
@@ -189,8 +191,8 @@ class Search:
         race.pool, race.generator = family.start_all(points, self.pool.labels), self.generator
         return race
 
-    def _resplit(self) -> Ints:
-        """Labels near the leader's. What was learnt of its splits holds until it changes."""
+    def resplit(self) -> Ints:
+        """Labels near a leading mixture's. What is learnt of its splits holds until it changes."""
         cost, rounds = self.least_cost, self.points.rounds
         known = self._resplitter
         if known is None or known[0] != rounds or abs(known[1] - cost) > POLISH * rounds:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..checks import MAX_MAGNITUDE, Floats, Ints
-from ..numerics.distances import first_least, least
+from ..numerics.distances import least
 from ..numerics.jit import Record, as_index, by_type, lean_kernel, record, typed_once
 from . import em, hartigan
 from .family import Pool
@@ -112,7 +112,7 @@ def play(
     loss on that row, and log[2, t, 0] gets the leader's loss.
     """
     count, schedule, store, scratch = state.counts[0], state.schedule[0], state.store, state.scratch
-    leader = first_least(pool.cost)
+    leader = least(pool.cost)[1]
     for t in range(len(X)):
         n, is_finite = count.points, True
         x = store.X[n]
@@ -142,9 +142,9 @@ def play(
             if len(log):
                 log[0, t, m], log[1, t, m], log[2, t, 0] = pool.cost[m], loss, paid
             add_row(pool, m, x, weight, points, i, scratch, rules)
-        leader = first_least(pool.cost)
+        cost, leader = least(pool.cost)
 
-        lead, cost = weight * (reference_loss - paid), pool.cost[leader]
+        lead = weight * (reference_loss - paid)
         schedule.reference_cost += weight * reference_loss
         schedule.new_weight += weight
         schedule.lead += lead

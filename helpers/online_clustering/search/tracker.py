@@ -23,7 +23,7 @@ JUMP_RESTARTS = 6  # After the leader has jumped, a refit tries so many more.
 STEPS_BETWEEN = 8  # A moving k-means leader takes so many single steps between two refits.
 LEAST_BETWEEN = 8  # Those steps are at least so many rounds apart.
 THOROUGH_GROWTH = 10**0.1  # Thorough searches come ten times a decade.
-THOROUGH_FULL = 1_000  # Beyond so many points, their restarts fall like 1 / n.
+THOROUGH_FULL = 1_300  # Beyond so many points, their restarts fall like 1 / n.
 
 ONE = np.ones(1)
 NO_LOG = np.zeros((0, 0, 0))
@@ -226,20 +226,16 @@ class Tracker(Search):
         return 1
 
     def _search_thoroughly(self, membership: Membership | None) -> None:
-        """Search as the comparator does, but on the past alone.
+        """Try the comparator's kind of restart, but on the past alone.
 
         On wide data a mixture can stay for good in a basin that costs more in every round. Quick
         restarts seldom leave it, and the right one is cheapest to find while the points are few.
         """
         self.schedule.next_thorough = self.points.rounds + (THOROUGH_GROWTH - 1) * self.age
-        if self.points.are_few or self.family.k == 1:
-            return
-        search = Search(self.family, self.points, self.rng, self.family.thorough)
-        search.pool = rows_of(self.pool, [self.leader])
-        share = min(THOROUGH_FULL / self.points.n, 1)
-        search.explore(math.ceil(share * self.effort.thorough_restarts))
-        for m in range(len(search.pool.cost)):
-            self.admit(rows_of(search.pool, [m]), membership)
+        if self.family.k > 1 and not self.points.are_few:
+            share = min(THOROUGH_FULL / self.points.n, 1)
+            for _ in range(math.ceil(share * self.effort.thorough_restarts)):
+                self.offer(self.resplit(), membership)
 
     def _is_scheduled(self) -> bool:
         """A new distinct point among few counts too, since it can change everything."""

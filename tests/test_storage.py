@@ -61,8 +61,9 @@ def test_saved_learners_are_described_as_todays_are():
     loaded = [storage.load(path.parent)[0]["learners"] for path in manifests]
     described = {text for learners in loaded for text in learners.values()} - {"the user's own"}
     assert described > {"FTL()", "GridMWUA(rate='fixed')", "StepwiseEM(decay=0.8)"}
-    # These two played otherwise then, so `merge` must tell them from today's.
+    # These played otherwise then, so `merge` must tell them from today's.
     described -= {"River(tuned=False)", "River(tuned=True)", "MiniBatch(batch_size=16)"}
+    described -= {"BayesAverage(size=512)"}
     names = {name: getattr(oc, name) for name in oc.__all__}
     learners = {text: eval(text, names) for text in described}
     assert {text: configuration(learner) for text, learner in learners.items()} == {

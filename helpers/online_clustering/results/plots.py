@@ -26,6 +26,8 @@ _COLOURS = "#0173b2 #de8f05 #029e73 #d55e00 #cc78bc #56b4e9 #ca9161 #949494 #fba
 PALETTE: list[Any] = [to_rgb(colour) for colour in _COLOURS.split()]
 # Seven dashes and ten colours make seventy looks, and the first seven survive a grey printer.
 DASHES = [(), (5, 2), (1, 1.3), (6, 1.5, 1, 1.5), (2.5, 1.2), (10, 2), (5, 1.2, 1, 1.2, 1, 1.2)]
+STREAM_LOOKS = {"WellSepGMM3": 0, "IllSepGMM3": 1, "WellSepGMM4": 2, "mnist": 3, "mnist-70k": 3}
+STREAM_LOOKS |= {"counterexample": 4}
 LEGEND_CHARACTERS = 14  # how many of a legend's characters fit into an inch
 
 # A *look* numbers a colour and a dash. Each figure gives a name one look in all its panels.
@@ -116,15 +118,17 @@ def plot_regret(
     ]
     if not curves:
         raise InputError("there is nothing to plot")
+    streams = [result.settings["stream"] for _, result, _ in curves]
+    by_stream = labelled is results and len(set(streams) & set(STREAM_LOOKS)) == len(curves)
     divisors = {result.settings["divisor"] for result in labelled.values()}
     ax = axes_or_new(ax)
     looks = _looks.setdefault(ax.figure.figure, {})
     lines = []
-    for label, result, name in curves:
+    for (label, result, name), stream in zip(curves, streams, strict=True):
         name_shown = name
         if labelled is results:
             name_shown = label if len(curves) == len(labelled) else f"{label}: {name}"
-        look = looks.setdefault(name_shown, len(looks))
+        look = STREAM_LOOKS[stream] if by_stream else looks.setdefault(name_shown, len(looks))
         if name in result.room:
             name_shown = with_room(name_shown, result.room[name])
         if (divisor := result.settings["divisor"]) > 1 and len(divisors) > 1:

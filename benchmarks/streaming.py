@@ -48,23 +48,20 @@ def ordered_games() -> dict[str, tuple[np.ndarray, int]]:
     }
 
 
-def mean_regrets(learners: dict[str, Any], data: Any, loss: Loss, **options: Any) -> pd.Series:
-    study = oc.sweep(learners, {"game": {"data": data}}, loss=loss, **options)
-    return study.after_opening().summary("mean").game
-
-
 def against_plain(kind: str) -> Rows:
     rows = {}
     for name, (X, k) in ordered_games().items():
         floor = 1e-2 if "digits" in name else 1e-3
-        if kind == "k-means":
-            regret = mean_regrets(
-                {"ftl": "ftl", "plain": plain.KMeansFTL}, X, oc.KMeansLoss(k), seeds=SEEDS
-            )
-        else:
-            learners = {"ftl": "ftl", "plain": partial(plain.MixtureFTL, floor=floor)}
-            regret = mean_regrets(learners, X, oc.MixtureLoss(k, kind, floor), seeds=SEEDS)
+        is_kmeans = kind == "k-means"
+        theirs = plain.KMeansFTL if is_kmeans else partial(plain.MixtureFTL, floor=floor)
+        loss = oc.KMeansLoss(k) if is_kmeans else oc.MixtureLoss(k, kind, floor)
+        result = oc.compare({"ftl": "ftl", "plain": theirs}, X, loss, seeds=SEEDS).after_opening()
+        frame = result.to_frame(own_loss=True)
+        mean = frame.groupby(["learner", "t"]).mean()
+        regret = mean.regret.groupby("learner").last()
+        lag = (mean.own_loss - mean.best_loss).groupby("learner").mean()
         rows[f"{name}, {kind}"] = {**regret, "ratio": regret.ftl / regret.plain}
+        rows[f"{name}, {kind}"] |= {f"lag of {who}": lag[who] for who in regret.index}
     return rows
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pandas as pd
-from tables import show
+from tables import exponent, show
 
 RESULTS = Path(__file__).parents[1] / "benchmarks" / "results"
 
@@ -31,3 +31,16 @@ def processor() -> None:
 def ratios() -> None:
     table("ratios")
     assert saved("ratios")["pass / fit"]["mnist, float32 KMeans"] < 1
+
+
+def effort() -> None:
+    """A verdict counts only if the harder search gives the same reading."""
+    rows = {}
+    for game, row in saved("effort").iterrows():
+        usual, harder = (
+            exponent(row.filter(like=f"{name} exponent").rename(lambda key: key.split()[1]))
+            for name in ("usual", "harder")
+        )
+        rows[game] = {"Usual": ", ".join(usual.values()), "Harder": ", ".join(harder.values())}
+        rows[game] |= row.iloc[:3].map(cell).to_dict()
+    show(rows, "Game")

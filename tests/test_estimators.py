@@ -82,7 +82,7 @@ def test_a_refused_chunk_loses_nothing(estimator):
 def test_clusters_keep_their_labels_from_row_to_row(estimator):
     W = oc.streams.well_sep_gmm3().sample(500)
     model = clone(estimator).fit(W[:100])
-    labels, lapses = model.predict(W), 0
+    labels = model.predict(W)
     for t in range(100, 500):
         before, labels = labels, model.partial_fit(W[t : t + 1]).predict(W)
         weights, least = np.ones(500), 1
@@ -91,9 +91,7 @@ def test_clusters_keep_their_labels_from_row_to_row(estimator):
                 0.5 ** (np.arange(t, -1, -1) / estimator.half_life), [0] * (499 - t)
             )
             least = best_overlap(before, labels, weights) - 0.05
-        lapses += np.average(before == labels, weights=weights) <= min(least, 0.7)
-    # Labels are matched on merged points, so a jump may be numbered otherwise than on the rows.
-    assert lapses <= (1 if estimator.half_life else 0)
+        assert np.average(before == labels, weights=weights) > min(least, 0.7)
 
 
 def test_attributes_mean_what_they_do_in_scikit_learn():

@@ -22,6 +22,7 @@ Ints = NDArray[np.int64]
 
 MAX_VALUES = 500_000_000  # Points x columns. As float64 that is 4 GB, or nine times MNIST.
 MAX_ROUNDS = 50_000_000
+MAX_EFFORT = 1_000
 MAX_MAGNITUDE = 1e140  # sums of squares must stay finite
 
 
@@ -54,6 +55,12 @@ def positive(name: str, value: Any, *, or_zero: bool = False) -> float:
         bound = "0 or more" if or_zero else "above 0"
         raise InputError(f"{name} must be a finite number, {bound}, not {value!r}")
     return float(value)
+
+
+def checked_effort(effort: float) -> float:
+    if (effort := positive("effort", effort)) > MAX_EFFORT:
+        raise InputError(f"effort = {effort:g} is beyond the limit of {MAX_EFFORT:,}")
+    return effort
 
 
 def share(name: str, value: float) -> float:

@@ -30,7 +30,7 @@ class Model(ABC):
         return []
 
     def chance(self, test: Callable[["Clustering"], ArrayLike]) -> float:
-        """The chance that it draws a clustering which passes `test`. A test must take stacks."""
+        """The chance that it draws a clustering which passes `test`. `test` must take stacks."""
         return 0.0
 
     def _freeze(self, **arrays: ArrayLike) -> None:
@@ -193,7 +193,7 @@ class Mixture(Clustering):
         """For full covariances: matrices that whiten deviations, and the log determinants."""
         own = self.variances.diagonal(0, -2, -1)
         if np.isfinite(self.variances).all() and own.min() > 0:
-            correlations = spectra.relative(self.variances, own)  # or units could cost all digits
+            correlations = spectra.relative(self.variances, own)  # Units could cost all digits.
             variances, axes = np.linalg.eigh(correlations)
             if variances.min() > 0 and abs(correlations - correlations.mT).max() <= 1e-6:
                 whitening = axes / np.sqrt(variances)[..., None, :] / np.sqrt(own)[..., None]
@@ -208,7 +208,7 @@ class Mixture(Clustering):
         """(n, k): the log of each component's weight times its density, for each row of `X`."""
         d = self.means.shape[-1]
         log_volume = self._whitening[1] if self.is_full else np.log(self.variances).sum(-1)
-        with np.errstate(divide="ignore"):  # a component may have no weight
+        with np.errstate(divide="ignore"):  # A component may have no weight.
             log_peak = (np.log(self.weights) - (log_volume + d * LOG_2PI) / 2).ravel()
         X, means = _rows(X, d), self.means.reshape(-1, d)
         if self.is_full:
@@ -233,7 +233,7 @@ class Mixture(Clustering):
     def loss(self, X: ArrayLike) -> Floats:
         """The negative log density of each row of `X`, in nats."""
         rows = _rows(X, self.means.shape[-1])
-        size = 16 + 2**15 // self.weights.size  # in blocks, so that no array is (n, k)
+        size = 16 + 2**15 // self.weights.size  # Blocks keep any array from being (n, k).
         *stack, k = self.weights.shape
         losses = np.empty((self.weights.size // k, len(rows)))
         for i in range(0, len(rows), size):
@@ -272,7 +272,7 @@ class Lottery(Model):
 
     def loss(self, X: ArrayLike) -> Floats:
         losses = self.stack.loss(X)
-        losses[:, self.probabilities == 0] = 0  # a member with no chance may have an infinite loss
+        losses[:, self.probabilities == 0] = 0  # Such a member's loss may be infinite.
         return losses @ self.probabilities
 
     def likeliest(self, count: int) -> list[tuple[Clustering, float]]:

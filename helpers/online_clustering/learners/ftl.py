@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..checks import Floats, InputError, positive, whole
+from ..checks import Floats, checked_effort, positive, whole
 from ..game import Game, Learner, Player
 from ..models import Centres, Clustering, Lottery
 from ..numerics.distances import squared_distances
@@ -14,7 +14,6 @@ from ..search.tracker import Block, Tracker
 from .tracking import LOTTERY_BREADTH, PRIOR_MASS, PoolPlayer, start_tracker
 
 MAX_VOTERS = 100_000  # Each of them draws a new weight for every point at every refit.
-MAX_EFFORT = 1_000
 
 
 @dataclass(frozen=True, kw_only=True)  # Otherwise FTL(3) would pass for k = 3.
@@ -51,9 +50,7 @@ class FTL(Learner):
         memory, half_life = checked_limits(self.memory, self.half_life)
         object.__setattr__(self, "memory", memory)
         object.__setattr__(self, "half_life", half_life)
-        object.__setattr__(self, "effort", positive("effort", self.effort))
-        if self.effort > MAX_EFFORT:
-            raise InputError(f"effort = {self.effort:g} is beyond the limit of {MAX_EFFORT:,}")
+        object.__setattr__(self, "effort", checked_effort(self.effort))
 
     def start(self, game: Game, rng: np.random.Generator) -> Player:
         family, origin = game.loss.family(game.box), game.box.origin

@@ -98,9 +98,9 @@ def _search(stages: list[Search], counts: list[int], report: Callable[[float], N
     forwards = list(zip(stages, counts, strict=True))
     offered: dict[tuple[Search, Search], float] = {}  # The fit last carried across had this cost.
     stages[0].offer(np.zeros(1, np.int64))
-    for visits in forwards, forwards[::-1], [(stage, 0) for stage in stages]:
-        source = visits[0][0]
-        for stage, restarts in visits:
+    for sweep in forwards, forwards[::-1], [(stage, 0) for stage in stages]:
+        source = sweep[0][0]
+        for stage, restarts in sweep:
             if stage is not source and offered.get((source, stage)) != source.pool.cost.min():
                 offered[source, stage] = source.pool.cost.min()
                 _carry(source, stage)

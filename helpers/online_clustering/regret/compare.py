@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..checks import Floats, InputError, Ints, whole
+from ..checks import Floats, InputError, Ints, checked_effort, whole
 from ..game import Game, Learner, Loss, Source, Tick
 from ..results.records import Run, Settings
 from ..results.result import Result
@@ -133,7 +133,7 @@ class Comparison:
         self.options = ComparatorOptions(
             None if window is None else min(whole("window", window), self.game.horizon),
             () if rounds is None else tuple(inputs.checked_rounds(rounds, 1, self.game.horizon)),
-            inputs.checked_effort(effort),
+            checked_effort(effort),
         )
         self.room: dict[str, int | None] = {}
         self.skipped: dict[str, str] = {}

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from ..adversaries import ForeignAdversary
 from ..afresh import afresh
 from ..catalogue import BUILT_IN, SOURCES, LearnerLike, as_learner, named
-from ..checks import InputError, positive, warn, whole
+from ..checks import InputError, warn, whole
 from ..game import Game, Learner, Loss, Source
 from ..learners.adapters import ForeignLearner
 from ..learners.room import WithRoom
@@ -24,7 +24,6 @@ from ..results.records import with_room
 from ..streams import ForeignStream, Rows, Shuffled
 
 MAX_SEEDS = 10_000
-MAX_EFFORT = 1_000
 READING = "To set options for reading, pass oc.read(data, ...) as the data."
 
 
@@ -155,12 +154,6 @@ def checked_seeds(seeds: int | Iterable[int]) -> list[int]:
     if not 0 < len(listed) <= MAX_SEEDS or len(set(listed)) < len(listed):
         raise InputError(f"give from 1 to {MAX_SEEDS:,} seeds, and none twice")
     return listed
-
-
-def checked_effort(effort: float) -> float:
-    if (effort := positive("effort", effort)) > MAX_EFFORT:
-        raise InputError(f"effort = {effort:g} is beyond the limit of {MAX_EFFORT:,}")
-    return effort
 
 
 def checked_rounds(rounds: Iterable[int] | str, first: int, horizon: int) -> list[int]:

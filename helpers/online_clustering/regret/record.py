@@ -9,7 +9,7 @@ import pandas as pd
 import scipy  # which loads its slow `optimize` only on use
 
 from ..catalogue import LearnerLike
-from ..checks import MAX_VALUES, Floats, InputError, Ints, one_of
+from ..checks import MAX_VALUES, Floats, InputError, Ints, checked_effort, one_of
 from ..game import Game, Loss
 from ..models import Clustering, Model
 from ..results.rounds import log_rounds
@@ -181,7 +181,7 @@ def best_fit(data: DataLike, loss: Loss, *, seed: int = 0, effort: float = 1) ->
     Centres(centres=array([[2.]]))
     """
     source, game, _ = inputs.set_up(data, loss, None, None)
-    effort = inputs.checked_effort(effort)
+    effort = checked_effort(effort)
     if source.is_adaptive:
         raise InputError("an adversary has no points of its own: fit those of a recording")
     return _search(source.supply(game.horizon, seed).points, game, seed, effort)

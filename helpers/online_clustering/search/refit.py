@@ -93,7 +93,7 @@ def _prune(
                 continue
             for i in sample:
                 together[labels[new, i], labels[old, i]] += 1
-            for i in sample:  # This visits far fewer cells than k^2, and clears them.
+            for i in sample:  # This touches far fewer cells than k^2, and clears them.
                 a, b = labels[new, i], labels[old, i]
                 if together[a, b]:
                     most[0, a] = max(most[0, a], together[a, b])

@@ -151,7 +151,8 @@ def test_the_estimators_fitted_attributes_have_entries(estimator):
 
 
 def test_a_notebook_that_is_downloaded_alone_has_no_dead_links():
-    for name in (name for name in PAGES if name.startswith("notebooks/")):
+    assert "Run this notebook" not in PAGES["notebooks/README.html"]  # it only lists them
+    for name in (name for name in PAGES if re.match("notebooks/(?!README)", name)):
         cells = nbformat.read((SITE / name).with_suffix(".ipynb"), 4).cells
         prose = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
         assert re.findall(r"\]\((?!https://|#)[^)]*\.(?:md|ipynb|png|csv|py)", prose) == []

@@ -82,7 +82,7 @@ def finish_page(app: Any, page: str, template: str, context: dict[str, Any], tre
     body = re.sub(picture, figure, context.get("body", ""))
     (wheel,) = app.outdir.glob("*.whl")
     install = INSTALL.format(link=context["pathto"](wheel.name, True), wheel=wheel.name)
-    if page.startswith("notebooks/"):
+    if page.startswith("notebooks/") and page != "notebooks/README":
         tip = TIP.format("Run this notebook", install + HOW_TO_RUN.format(name=Path(page).name))
         body = body.replace("</h1>", "</h1>" + tip, 1)
     elif page in ("index", "docs/start"):

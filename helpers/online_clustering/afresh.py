@@ -10,7 +10,6 @@ constructor built is never edited: if it holds a library's array or a read-only 
 import copy
 import ctypes
 import functools
-import gc
 import inspect
 import io
 import linecache
@@ -68,12 +67,12 @@ def afresh(thing: T) -> T:
 
 
 def unshared(made: T, make_again: Callable[[], T]) -> T:
-    """`made`, or a copy of it if it holds a read-only array or one that a second one shares."""
-    if arrays := _arrays(made):
+    """`made`, or a copy of it if it reaches a read-only array or one that a second shares."""
+    with suppress(*FAILURES):  # if there is no copy and state leaks, the short trial refuses it
+        arrays = _Parcel(made, made).arrays
         is_frozen = not all(array.flags.writeable for array in arrays.values())
-        if is_frozen or arrays.keys() & _arrays(make_again()):
-            with suppress(InputError):  # if state does leak, the short trial refuses the learner
-                return afresh(made)
+        if is_frozen or (arrays and arrays.keys() & _Parcel(make_again(), made).arrays.keys()):
+            return afresh(made)
     return made
 
 
@@ -105,6 +104,7 @@ class _Parcel(cloudpickle.Pickler):
         self.file = io.BytesIO()
         super().__init__(self.file, protocol=4)
         self.shared: dict[int, object] = {}
+        self.arrays: dict[int, np.ndarray] = {}  # those that it reaches, by their ids
         self.uncopied = False
         maker = users_part.func if isinstance(users_part, functools.partial) else users_part
         bases = inspect.getmro(maker if isinstance(maker, type) else type(maker))
@@ -144,9 +144,11 @@ class _Parcel(cloudpickle.Pickler):
             return _Module, (self.globals_ref.setdefault(id(vars(part)), {}),), _own(part)
         if kind is CACHED and self.is_users(part.__module__):
             return _cached, (part.__wrapped__, *part.cache_parameters().values())
-        if kind is np.ndarray and (root := _root(part)) is not part:
-            offset = part.ctypes.data - root.ctypes.data
-            return np.ndarray, (part.shape, part.dtype, root, offset, part.strides)
+        if kind is np.ndarray:
+            self.arrays[id(part)] = part
+            if (root := _root(part)) is not part:
+                offset = part.ctypes.data - root.ctypes.data
+                return np.ndarray, (part.shape, part.dtype, root, offset, part.strides)
         if kind in LOCKS:
             return LOCKS[kind], ()
         if id(part) in SINGLETONS:
@@ -205,17 +207,6 @@ def _code(marshalled: bytes, lines: list[str]) -> CodeType:
 
 def _cached(function: Callable[..., T], maxsize: int | None, typed: bool) -> Callable[..., T]:
     return functools.lru_cache(maxsize, typed)(function)
-
-
-def _arrays(thing: object) -> dict[int, np.ndarray]:
-    """The arrays that `thing` and its classes hold, by the id of the array that each views."""
-    found: dict[int, object] = {}
-    parts = [thing]
-    while parts:
-        found |= (new := {id(part): part for part in parts if id(part) not in found})
-        holders = [part for part in new.values() if type(part) not in (FunctionType, ModuleType)]
-        parts = gc.get_referents(*holders)
-    return {id(_root(part)): part for part in found.values() if type(part) is np.ndarray}
 
 
 def _root(view: np.ndarray) -> np.ndarray:

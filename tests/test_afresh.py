@@ -91,6 +91,13 @@ def test_what_comes_from_another_module_does_not_leak(folder, jobs, monkeypatch)
     assert running_means.state() == before
 
 
+@pytest.mark.parametrize("stream", running_means.SOURCES[2:], ids=["plain", "subclass"])
+def test_a_shuffled_stream_is_drawn_from_a_copy_too(stream):
+    before = running_means.state()
+    assert oc.play(Last, stream, LOSS, horizon=8, order="shuffle").shape == (8,)
+    assert running_means.state() == before
+
+
 def test_a_library_is_not_copied_wherever_it_was_installed(tmp_path, monkeypatch):
     (tmp_path / "running_means-1.dist-info").mkdir()
     monkeypatch.setattr(running_means, "__file__", str(tmp_path / "running_means.py"))

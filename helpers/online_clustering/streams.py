@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import os
 from abc import abstractmethod
 from typing import Any
 
@@ -68,11 +69,8 @@ class Stream(Source):
         return self.draw(horizon, generators(seed).stream)
 
     def supply(self, horizon: int, seed: int) -> Supply:
-        return Supply(self.fresh().sample(horizon, seed))
-
-    def fresh(self) -> "Stream":
-        """A copy for one run, since drawing may change a stream."""
-        return afresh(self)
+        is_users = type(self).__module__ != __name__  # drawing may change it, so a copy draws
+        return Supply((afresh(self) if is_users else self).sample(horizon, seed))
 
     def in_order(self, order: str) -> "Stream":
         return self if one_of("order", order, ORDERS) == "given" else Shuffled(self)
@@ -87,11 +85,8 @@ class Shuffled(Stream):
         self.row_order = "shuffle"
         self.kmeans_divisor = stream.kmeans_divisor
 
-    def fresh(self) -> Stream:
-        return Shuffled(self.stream.fresh())
-
     def draw(self, horizon: int, rng: np.random.Generator) -> ArrayLike:
-        return rng.permutation(self.stream.sample(horizon, int(rng.integers(2**63))))
+        return rng.permutation(self.stream.supply(horizon, int(rng.integers(2**63))).points)
 
     def fingerprint(self) -> str | None:
         return (known := self.stream.fingerprint()) and f"{known} shuffled"
@@ -104,26 +99,25 @@ class ForeignStream(Stream):
         self.thing = thing
         self.imitate(thing)
 
-    def fresh(self) -> Stream:
-        return ForeignStream(afresh(self.thing))
-
     def draw(self, horizon: int, rng: np.random.Generator) -> ArrayLike:
-        return self.thing.draw(horizon, rng)
+        return afresh(self.thing).draw(horizon, rng)
 
     def _drawn(self, horizon: int, seed: int) -> ArrayLike:
         if hasattr(self.thing, "draw"):
             return super()._drawn(horizon, seed)
-        return self.thing.sample(horizon, seed)
+        return afresh(self.thing).sample(horizon, seed)
 
 
 class _Known(Stream):
-    """A built-in stream. Its repr holds all that its points depend on, so runs can be cached."""
+    """A built-in stream. Its `recipe` says all that its points depend on, so runs can be cached."""
 
-    def fresh(self) -> Stream:
-        return self
+    recipe: str  # saved results hold its hash, and would no longer merge if the text changed
+
+    def __repr__(self) -> str:
+        return self.recipe
 
     def fingerprint(self) -> str:
-        return hashlib.sha256(repr(self).encode()).hexdigest()
+        return hashlib.sha256(self.recipe.encode()).hexdigest()
 
 
 class _Gaussians(_Known):
@@ -137,11 +131,7 @@ class _Gaussians(_Known):
         self.name = name
         self.means = means
         self.period = period
-
-    def __repr__(self) -> str:
-        if self.period:
-            return f"drift(period={self.period})"
-        return f"_Gaussians(name={self.name!r}, means={self.means})"
+        self.recipe = f"drift({period=})" if period else f"_Gaussians({name=}, {means=})"
 
     def in_order(self, order: str) -> Stream:
         ordered = super().in_order(order)
@@ -164,12 +154,10 @@ class _Gaussians(_Known):
 
 class _TiedLine(_Known):
     name = "tied-line"
+    recipe = "tied_line()"
     box = Box(0, 1)
     k = 2
     variance_floor = 1e-3
-
-    def __repr__(self) -> str:
-        return "tied_line()"
 
     def draw(self, horizon: int, rng: np.random.Generator) -> Floats:
         return np.floor(3 * rng.random(horizon)) / 2
@@ -177,12 +165,10 @@ class _TiedLine(_Known):
 
 class _Spiral(_Known):
     name = "spiral"
+    recipe = "spiral()"
     box = Box([-1, -1], [1, 1])
     k = 2
     variance_floor = 1e-3
-
-    def __repr__(self) -> str:
-        return "spiral()"
 
     def draw(self, horizon: int, rng: np.random.Generator) -> Floats:
         angles = 8 * np.log(np.arange(1, horizon + 1))
@@ -201,12 +187,10 @@ class _Mnist(_Known):
         self.row_order = one_of("order", order, MNIST_ORDERS)
         self.name = "mnist-70k" if full else "mnist"
         self.name += MNIST_ORDERS[self.row_order]
+        self.recipe = f"mnist(full={full}, order={self.row_order!r})"
         self.max_horizon = 70_000 if full else 10_000
-        self._folder = mnist_files.named_folder() if full else None  # workers may lack the variable
+        self._folder = os.environ.get(mnist_files.FOLDER_VARIABLE)  # workers may lack the variable
         mnist_files.load(full, self._folder)  # a missing file should fail here, not in a worker
-
-    def __repr__(self) -> str:
-        return f"mnist(full={self.full}, order={self.row_order!r})"
 
     def in_order(self, order: str) -> Stream:
         return _Mnist(self.full, order)
@@ -226,13 +210,11 @@ class _MnistDrift(_Mnist):
     def __init__(self) -> None:
         super().__init__(False, "shuffle")
         self.name = "mnist-drift"
+        self.recipe = "mnist_drift()"
         self.row_order = None
 
-    def __repr__(self) -> str:
-        return "mnist_drift()"
-
     def draw(self, horizon: int, rng: np.random.Generator) -> Floats:
-        images, labels = mnist_files.load(False)
+        images, labels = mnist_files.load(False, self._folder)
         arrivals = labels + OVERLAP * rng.random(len(labels))
         return images[arrivals.argsort()[:horizon]] / 255
 
@@ -241,7 +223,7 @@ class Rows(_Known):
     """A table of points, in the given order or shuffled anew for each seed."""
 
     def __init__(self, name: str, points: Floats, order: str = "given") -> None:
-        self.name = name
+        self.name = self.recipe = name  # its fingerprint comes from the points themselves
         self.points = points
         self.max_horizon = len(points)
         self.row_order = one_of("order", order, ORDERS)

@@ -2,8 +2,8 @@
 
 import gzip
 import hashlib
-import os
 import zlib
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -26,12 +26,10 @@ MD5 = {  # of the uncompressed bytes, because mirrors compress differently
 
 def _verified(path: Path, name: str) -> bytes:
     content = path.read_bytes()
-    try:
-        content = gzip.decompress(content) if content[:2] == b"\x1f\x8b" else content
-    except (OSError, EOFError, zlib.error):
-        raise InputError(f"{path} is cut short or damaged: replace it") from None
+    with suppress(OSError, EOFError, zlib.error):  # it may be unpacked already, or be damaged
+        content = gzip.decompress(content)
     if hashlib.md5(content, usedforsecurity=False).hexdigest() != MD5[name]:
-        raise InputError(f"{path} is not MNIST's {name}: its checksum is wrong, so replace it")
+        raise InputError(f"{path} is damaged, or is not MNIST's {name}: replace it")
     return content
 
 
@@ -59,10 +57,6 @@ def _content(name: str, folder: str | None) -> bytes:
         if path.is_file():
             return _verified(path, name)
     raise InputError(f"{FOLDER_VARIABLE} names the folder {folder}, which holds no {name}.gz")
-
-
-def named_folder() -> str | None:
-    return os.environ.get(FOLDER_VARIABLE)
 
 
 @cache

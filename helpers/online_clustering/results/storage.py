@@ -22,10 +22,9 @@ from .records import Run, Settings
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 EARLIER = "earlier"
-# A save takes the LOCK, writes its files into STAGE, renames STAGE to PENDING, and moves the files
-# into place. If it is killed, the next save discards a STAGE and finishes a PENDING.
+# A save takes the LOCK, writes its files into PENDING, the manifest last, and moves them into
+# place. If it is killed, the next save finishes a PENDING that has its manifest, or discards it.
 LOCK = ".save.lock"
-STAGE = ".result.partial"
 PENDING = ".result.pending"
 PATIENCE = 60  # seconds to wait for the lock
 GRACE = 2  # seconds in which a living save would have written its process id into the lock
@@ -138,26 +137,21 @@ def _write(folder: Path, files: Mapping[str, bytes]) -> None:
     """Write the `files`. An earlier result is always whole, in the folder or under `earlier`."""
     check_target(folder, list(files))  # a refusal before the lock leaves no trace
     with taking_turns(folder):
-        _finish_pending(folder)  # finish a killed save that had written all its files
-        shutil.rmtree(stage := folder / STAGE, ignore_errors=True)  # discard one that had not
+        _finish_pending(folder)  # a killed save may have left one
         earlier = check_target(folder, list(files))
         if files == {name: (folder / name).read_bytes() for name in earlier}:
             return
-        try:
-            stage.mkdir()
-            for name, content in files.items():
-                (stage / name).write_bytes(content)
-            for name in earlier:
-                (stage / EARLIER).mkdir(exist_ok=True)
-                shutil.copy2(folder / name, stage / EARLIER)
-            stage.rename(folder / PENDING)
-        finally:
-            shutil.rmtree(stage, ignore_errors=True)
+        (pending := folder / PENDING).mkdir()
+        for name in earlier:
+            (pending / EARLIER).mkdir(exist_ok=True)
+            shutil.copy2(folder / name, pending / EARLIER)
+        for name, content in files.items():
+            (pending / name).write_bytes(content)
         _finish_pending(folder)
 
 
 def _finish_pending(folder: Path) -> None:
-    """Move a pending result into place. Wherever this is cut short, it can be run again."""
+    """Move a whole pending result into place. Wherever this is cut short, it can be run again."""
     pending = folder / PENDING
     if names := _listed(pending):
         waiting = [name for name in names if name in os.listdir(pending)]

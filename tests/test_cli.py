@@ -78,13 +78,9 @@ def test_reading_options_reach_the_reader():
         ("run mnist --horizon 1e5", "beyond the 10,000 points"),
         ("run mnist --columns a", "for files"),
         ("run clean.csv --k 0", "k must be"),
-        ("run clean.csv --k two", "--k"),
         ("run clean.csv --variance-floor 1", "no variance floor"),
         ("run clean.csv --learner river --loss diagonal", "k-means only"),
         ("run clean.csv --out clean.csv", "not a writable folder"),
-        ("run clean.csv --seed 42", "unrecognized arguments: --seed"),
-        ("reproduce fig8 --qui", "unrecognized arguments: --qui"),
-        ("--vers run clean.csv", "unrecognized arguments: --vers"),
         ("reproduce fig10", "unknown notebook"),
         ("reproduce -p horizn 5", "did you mean 'horizon'"),
         ("reproduce -p horizon many", "whole number"),
@@ -97,6 +93,21 @@ def test_a_mistake_gets_a_short_message_and_status_2(arguments, cause, capsys):
     assert re.search(cause, message, re.DOTALL)
     assert len(message.splitlines()) <= 2
     assert not [*Path().glob("results/*"), *Path().glob("figures/*")]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("run clean.csv --k two", "argument --k"),
+        ("run clean.csv --seed 42", "unrecognized arguments: --seed"),
+        ("reproduce fig8 --qui", "unrecognized arguments: --qui"),
+        ("--vers run clean.csv", "unrecognized arguments: --vers"),
+    ],
+)
+def test_a_wrong_option_gets_the_usage_and_status_2(arguments, cause, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(arguments.split())
+    assert cause in capsys.readouterr().err.splitlines()[-1]
 
 
 def test_notebooks_are_copied_but_never_over_an_edited_one():

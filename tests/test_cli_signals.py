@@ -1,4 +1,4 @@
-"""Ctrl-C and a closed terminal leave nothing behind."""
+"""Ctrl-C, a closed terminal and a kill leave no process behind, and no half of an output."""
 
 import contextlib
 import os
@@ -13,6 +13,7 @@ import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
 from online_clustering.regret import cache
+from online_clustering.regret.progress import PROGRESS_VARIABLE
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 
@@ -25,6 +26,21 @@ def commands(processes):
             if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
                 found.append(process.cmdline())
     return found
+
+
+def survivors(command):
+    """Kill `command`. Return those of its descendants that outlive it, after ending them too."""
+    family = command.children(recursive=True)
+    assert len(family) >= 3
+    command.kill()
+    command.wait()
+    deadline = time.monotonic() + 30
+    while (left := commands(family)) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    for process in family:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+    return left
 
 
 def wait_for(condition):
@@ -86,28 +102,53 @@ def test_closing_the_terminal_stops_papermill_and_its_kernel(tmp_path):
     assert os.listdir(tmp_path / "figures") == []
 
 
+def reproducing(folder, notebooks, code, **options):
+    """Start `reproduce` on made-up notebooks, each of which runs `code`."""
+    cells = [new_code_cell("out = ''", metadata={"tags": ["parameters"]}), new_code_cell(code)]
+    kernel = {"name": "python3", "language": "python", "display_name": "Python"}
+    for name in notebooks:
+        notebook = new_notebook(cells=cells, metadata={"kernelspec": kernel})
+        nbformat.write(notebook, folder / f"{name}.ipynb")
+    program = "import pathlib; from online_clustering import cli; "
+    program += "cli.reproduce.shipped = lambda _: pathlib.Path(); cli.main(['reproduce', 'all'])"
+    return psutil.Popen([sys.executable, "-c", program], cwd=folder, **options)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("notebooks", [["a"], ["a", "b"]], ids=["alone", "two at a time"])
 def test_a_killed_reproduce_leaves_no_worker_and_no_kernel(tmp_path, notebooks):
     work = "Parallel(2)(delayed(wait)(f'{os.getpid()}-{i}.started') for i in range(2))"
     wait = "def wait(path):\n    open(path, 'w').close()\n    time.sleep(600)"
     code = f"import os, time\nfrom joblib import Parallel, delayed\n{wait}\n{work}"
-    cells = [new_code_cell("out = ''", metadata={"tags": ["parameters"]}), new_code_cell(code)]
-    kernel = {"name": "python3", "language": "python", "display_name": "Python"}
-    for name in notebooks:
-        notebook = new_notebook(cells=cells, metadata={"kernelspec": kernel})
-        nbformat.write(notebook, tmp_path / f"{name}.ipynb")
-    program = "import pathlib; from online_clustering import cli; "
-    program += "cli.reproduce.shipped = lambda _: pathlib.Path(); cli.main(['reproduce', 'all'])"
-    command = psutil.Popen([sys.executable, "-c", program], cwd=tmp_path)
+    command = reproducing(tmp_path, notebooks, code)
     wait_for(lambda: len(list(tmp_path.glob("*.started"))) == 2 * len(notebooks) or command.poll())
-    family = command.children(recursive=True)
-    command.kill()
-    command.wait()
-    psutil.wait_procs(family, timeout=30)
-    left = commands(family)
-    for process in family:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            process.kill()
-    assert len(family) >= 3 * len(notebooks)
-    assert left == []
+    assert survivors(command) == []
+
+
+@pytest.mark.slow
+def test_a_killed_run_leaves_no_worker(tmp_path):
+    arguments = ["-m", "online_clustering", "run", "WellSepGMM3", "--seeds", "500", "--jobs", "2"]
+    environment = os.environ | {cache.CACHE_VARIABLE: str(tmp_path)}
+    command = psutil.Popen([sys.executable, *arguments], cwd=tmp_path, env=environment)
+    wait_for(lambda: list(tmp_path.glob("*.run")) or command.poll() is not None)
+    assert survivors(command) == []
+
+
+@pytest.mark.slow
+def test_on_a_terminal_a_lone_notebook_shows_the_time_left_and_no_kernels_chatter(tmp_path):
+    wait = "with progress(30) as tick:\n    for _ in range(30):\n        time.sleep(0.1); tick(1)"
+    code = f"import time\nfrom online_clustering.regret.progress import progress\n{wait}"
+    screen, terminal = os.openpty()
+    pytest.importorskip("termios").tcsetwinsize(terminal, (24, 80))
+    environment = os.environ | {PROGRESS_VARIABLE: "on"}
+    del environment["PYTEST_CURRENT_TEST"]  # ipykernel would see it, and hide its terminal
+    command = reproducing(tmp_path, ["a"], code, env=environment, stdout=terminal, stderr=terminal)
+    os.close(terminal)
+    shown = b""
+    with contextlib.suppress(OSError), open(screen, "rb", buffering=0) as file:
+        while part := file.read(1000):  # on Linux, reading fails once the terminal is closed
+            shown += part
+    assert command.wait() == 0
+    assert b"cell/s" in shown
+    assert b"rounds/s" in shown
+    assert b"kernel" not in shown.lower()

@@ -2,12 +2,13 @@
 
 import argparse
 import io
-import signal
+import os
 import sys
 import warnings
 from functools import partial
 from pathlib import Path
-from typing import NoReturn
+
+from joblib.parallel import LokyBackend, register_parallel_backend
 
 from .app import reproduce
 from .catalogue import ALL_LEARNERS, SOURCES, named
@@ -26,13 +27,8 @@ FIGURES = ["regret.png", "regret.pdf", "regret.svg"]
 READING = ["columns", "scale", "drop_incomplete", "separator", "decimal", "header", "encoding"]
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message} (see {self.prog} --help)")
-
-
-def _parser() -> _Parser:
-    parser = _Parser("online-clustering", description=__doc__, allow_abbrev=False)
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("online-clustering", description=__doc__, allow_abbrev=False)
     version = versions().get("online-clustering", "not installed")
     parser.add_argument("--version", action="version", version=version)
     commands = parser.add_subparsers(dest="command", required=True)
@@ -152,20 +148,12 @@ def _with_limits(learners: list[str], args: argparse.Namespace) -> Learners:
     return {name: name for name in learners} | {limited: ALL_LEARNERS[limited](**limits)}
 
 
-def _interrupt(number: int, frame: object) -> NoReturn:
-    """Handle a signal like Ctrl-C, which also stops the workers and the kernels."""
-    signal.signal(number, signal.SIG_IGN)  # a closing terminal sends SIGHUP twice
-    raise KeyboardInterrupt
-
-
 def main(argv: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # the terminal may lack a name's letters
         sys.stdout.reconfigure(errors="backslashreplace")
-    handlers = {
-        stop: signal.signal(stop, _interrupt)
-        for stop in signal.Signals  # Windows has no SIGHUP, and nohup asks that it be ignored
-        if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) != signal.SIG_IGN
-    }
+    # A command that is killed cannot stop its workers, so each of them watches for its end.
+    watching = partial(LokyBackend, initializer=reproduce.end_with, initargs=(os.getpid(),))
+    register_parallel_backend("loky", watching)
     try:
         args = _parser().parse_args(argv)
         if args.command == "run":
@@ -182,7 +170,4 @@ def main(argv: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return 130
-    finally:
-        for stop, handler in handlers.items():
-            signal.signal(stop, handler)
     return 0

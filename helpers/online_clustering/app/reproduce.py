@@ -20,12 +20,12 @@ from joblib import Parallel, delayed
 from ..checks import InputError, one_of
 from ..files import shipped, write_whole
 from ..regret.cache import CACHE_VARIABLE
-from ..regret.progress import PROGRESS_VARIABLE
 from ..results.result import Result
 from ..results.storage import check_target
 from .parameters import Scalar, coerce, defaults_of, known
 
 PAGES = "online-clustering-docs"  # the copied pages' folder; the user may have one called docs
+KERNEL = "-m", "ipykernel_launcher", "--quiet", "-f", "{connection_file}"
 NO_CACHE = {CACHE_VARIABLE: "off"}
 
 
@@ -33,20 +33,17 @@ class NotebookError(Exception):
     """A notebook failed for another reason than a user's mistake."""
 
 
-def _catalogue() -> dict[str, Path]:
-    """The notebooks by name. A figure goes by its number alone, as in fig1."""
-    paths = sorted(shipped("notebooks").glob("*.ipynb"))
-    return {p.stem.partition("_")[0] if p.stem.startswith("fig") else p.stem: p for p in paths}
+def _short(name: str) -> str:
+    """A notebook's name without its suffix. A figure goes by its number alone, as in fig1."""
+    stem = name.lower().removesuffix(".ipynb").replace("-", "_")
+    return stem.partition("_")[0] if stem.startswith("fig") else stem
 
 
 def _select(names: list[str]) -> list[Path]:
-    catalogue = _catalogue()
+    paths = {_short(path.name): path for path in sorted(shipped("notebooks").glob("*.ipynb"))}
     if not names or names == ["all"]:
-        return [path for name, path in catalogue.items() if names or name.startswith("fig")]
-    aliases = {path.stem: name for name, path in catalogue.items()}
-    spelt = (name.removesuffix(".ipynb").replace("-", "_") for name in names)
-    chosen = (one_of("notebook", aliases.get(name, name), catalogue) for name in spelt)
-    return [catalogue[name] for name in dict.fromkeys(chosen)]
+        return [path for name, path in paths.items() if names or name.startswith("fig")]
+    return [paths[one_of("notebook", name, paths)] for name in dict.fromkeys(map(_short, names))]
 
 
 def _parameters(paths: list[Path], quick: bool, given: dict[str, str]) -> list[dict[str, Scalar]]:
@@ -82,7 +79,7 @@ def reproduce(names: list[str], quick: bool, given: dict[str, str], out: Path, c
     # are kept apart, because the later one can reuse the earlier one's cached runs.
     workers = Parallel(min(len(jobs), 2), "loky", return_as="generator_unordered", batch_size=1)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        run = partial(delayed(_execute), os.getpid(), Path(scratch), out, cache)
+        run = partial(delayed(_execute), len(jobs) == 1, Path(scratch), out, cache)
         # Closing kills the workers at any point, so only this process writes into `out`.
         with closing(workers(run(*job) for job in jobs[::2] + jobs[1::2])) as passed:
             for number, (made, seconds) in enumerate(passed, start=1):
@@ -105,15 +102,15 @@ def end_with(parent: int) -> None:
 
 
 def _execute(
-    main: int, scratch: Path, out: Path, cache: bool, source: Path, values: dict[str, Scalar]
+    is_alone: bool, scratch: Path, out: Path, cache: bool, source: Path, values: dict[str, Scalar]
 ) -> tuple[Path, float]:
     """Run a notebook into a new folder under `scratch`. Return that folder, and the seconds."""
     import nbformat
     import papermill
     from jupyter_client import AsyncKernelManager, kernelspec
 
-    if is_worker := os.getpid() != main:
-        end_with(main)
+    has_bars = is_alone and sys.stderr.isatty()  # two notebooks' bars would overwrite each other
+    stderr = None if has_bars else subprocess.DEVNULL  # the kernel shows a cell's time left there
     (made := scratch / source.stem).mkdir()
     watch = f"--IPKernelApp.exec_lines=from {__name__} import end_with; end_with({os.getpid()})"
 
@@ -121,14 +118,14 @@ def _execute(
         """A kernel that runs this interpreter, whichever python3 kernel is installed."""
 
         kernel_spec = kernelspec.KernelSpec(
-            argv=[sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}", watch],
+            argv=[sys.executable, *KERNEL, watch],
             # With a user's MPLBACKEND, the figures would vanish from the notebooks.
-            env={"MPLBACKEND": "", PROGRESS_VARIABLE: "off"} | ({} if cache else NO_CACHE),
+            env={"MPLBACKEND": ""} | ({} if cache else NO_CACHE),
         )
-        connection_file = f"{made}.json"  # in `scratch`, it is deleted even after a kill
+        connection_file = f"{made}.json"  # it goes with `scratch`, even if the kernel is killed
         # A kernel that is not independent ends with its parent too, but leaves its workers.
         start_kernel = partialmethod(
-            AsyncKernelManager.start_kernel, stderr=subprocess.DEVNULL, independent=os.name != "nt"
+            AsyncKernelManager.start_kernel, stderr=stderr, independent=os.name != "nt"
         )
 
     logging.getLogger("asyncio").disabled = True  # it would report the cell that Ctrl-C cut short
@@ -138,7 +135,7 @@ def _execute(
         notebook = papermill.execute_notebook(
             *(re.sub("[{}]", r"\g<0>\g<0>", str(path)) for path in (source, made / source.name)),
             values | {"out": str(made)},
-            progress_bar=not is_worker and {"desc": source.stem, "leave": False, "disable": None},
+            progress_bar=has_bars and {"desc": source.stem, "leave": False},
             kernel_manager_class=Kernel,
         )
     except papermill.PapermillExecutionError as error:
@@ -163,7 +160,7 @@ def _deliver(made: Path, out: Path) -> None:
 
 def copy_notebooks(folder: Path) -> None:
     """Copy the notebooks and the pages that they link to, and mend the links between them."""
-    notebooks = list(_catalogue().values())
+    notebooks = _select(["all"])
     copies = {folder / path.name: _relinked(path, "../", f"{PAGES}/") for path in notebooks}
     for part in map(shipped, ["data", "docs", "paper"]):  # side by side, as in the repository
         for path in [*part.glob("*.md"), *part.rglob("*.png")]:

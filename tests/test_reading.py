@@ -370,7 +370,7 @@ def test_bad_options(options, words):
         (b"PK\x03\x04", "damaged"),
         (b"PAR1\x15", "damaged"),
         (gzip.compress(TEXT.encode())[:-9], "damaged"),
-        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(500) + b"\n1,2\n3,4\n", "save it as CSV"),
+        (b"\xd0\xcf\x11\xe0", "save the table as CSV or xlsx"),
         (zipped(a=TEXT, b=TEXT), "unpack one"),
         (saved(lambda file: np.savez(file, a=CLEAN, b=CLEAN)), "a, b: save one with np.save"),
         (saved(lambda file: np.savez(file, a=[{}])), "Object arrays"),

@@ -73,6 +73,8 @@ def _from_bytes(file: IO[bytes], options: Options) -> Sheet:
         return _from_parquet(file, options)
     if start.startswith(b"PK\3\4"):
         return _from_zip(file, options)
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError("the file is an old or encrypted workbook: save the table as CSV or xlsx")
     guess = chardet.detect(start, include_encodings=ENCODINGS)["encoding"]
     # Numbers are ASCII, so a stray byte further down can only spoil a word or make a bad cell.
     with io.TextIOWrapper(file, options.encoding or guess or "utf-8", errors="replace") as text:

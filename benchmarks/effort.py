@@ -32,12 +32,13 @@ def games() -> dict[str, dict[str, Any]]:
 
 
 def measured(game: dict[str, Any]) -> dict[str, float]:
-    """The usual run, and one in which both FTL and the comparator search harder.
+    """The usual run, and one in which FTL searches harder, as does the comparator of a mixture.
 
     Lag, and what the comparator hides, are measured against the best fit that either run saw.
     """
+    comparator = MORE if isinstance(game["loss"], oc.MixtureLoss) else 1
     usual = oc.compare("ftl", **game, seeds=SEEDS, jobs=-1)
-    harder = oc.compare(oc.FTL(effort=MORE), **game, seeds=SEEDS, effort=MORE, jobs=-1)
+    harder = oc.compare(oc.FTL(effort=MORE), **game, seeds=SEEDS, effort=comparator, jobs=-1)
     first, second = (r.to_frame(own_loss=True).set_index(["t", "seed"]) for r in (usual, harder))
     best = pd.concat([first.best_loss, second.best_loss], axis=1).min(axis=1)
     regret, horizon = first.cumulative_loss - best, usual.settings["horizon"]

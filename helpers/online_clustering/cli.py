@@ -2,13 +2,10 @@
 
 import argparse
 import io
-import os
 import sys
 import warnings
 from functools import partial
 from pathlib import Path
-
-from joblib.parallel import LokyBackend, register_parallel_backend
 
 from .app import reproduce
 from .catalogue import ALL_LEARNERS, SOURCES, named
@@ -151,9 +148,6 @@ def _with_limits(learners: list[str], args: argparse.Namespace) -> Learners:
 def main(argv: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # the terminal may lack a name's letters
         sys.stdout.reconfigure(errors="backslashreplace")
-    # A command that is killed cannot stop its workers, so each of them watches for its end.
-    watching = partial(LokyBackend, initializer=reproduce.end_with, initargs=(os.getpid(),))
-    register_parallel_backend("loky", watching)
     try:
         args = _parser().parse_args(argv)
         if args.command == "run":

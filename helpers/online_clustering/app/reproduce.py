@@ -5,21 +5,20 @@ import logging
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from contextlib import closing
 from functools import partial, partialmethod
 from pathlib import Path
 
-from joblib import Parallel, delayed
+from joblib import delayed
 
 from ..checks import InputError, one_of
 from ..files import shipped, write_whole
 from ..regret.cache import CACHE_VARIABLE
+from ..regret.workers import processes
 from ..results.result import Result
 from ..results.storage import check_target
 from .parameters import Scalar, coerce, defaults_of, known
@@ -77,7 +76,7 @@ def reproduce(names: list[str], quick: bool, given: dict[str, str], out: Path, c
             )
     # Two notebooks run at a time, since each spends a while on one core. Neighbours in the list
     # are kept apart, because the later one can reuse the earlier one's cached runs.
-    workers = Parallel(min(len(jobs), 2), "loky", return_as="generator_unordered", batch_size=1)
+    workers = processes(min(len(jobs), 2))
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         run = partial(delayed(_execute), len(jobs) == 1, Path(scratch), out, cache)
         # Closing kills the workers at any point, so only this process writes into `out`.
@@ -86,19 +85,6 @@ def reproduce(names: list[str], quick: bool, given: dict[str, str], out: Path, c
                 _deliver(made, out)
                 print(f"[{number}/{len(jobs)}] {made.name}: {seconds:.0f} s")
     print(f"Notebooks, figures and numbers are in {out}")
-
-
-def end_with(parent: int) -> None:
-    """End this process once `parent` is gone, since a killed parent cannot stop its children."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        # A kernel leads a process group, which holds its own workers.
-        (os.killpg if os.getpgrp() == os.getpid() else os.kill)(os.getpid(), signal.SIGTERM)
-
-    if os.name == "posix":
-        threading.Thread(target=watch, daemon=True).start()
 
 
 def _execute(
@@ -112,13 +98,13 @@ def _execute(
     has_bars = is_alone and sys.stderr.isatty()  # two notebooks' bars would overwrite each other
     stderr = None if has_bars else subprocess.DEVNULL  # the kernel shows a cell's time left there
     (made := scratch / source.stem).mkdir()
-    watch = f"--IPKernelApp.exec_lines=from {__name__} import end_with; end_with({os.getpid()})"
+    watch = f"from {processes.__module__} import end_with; end_with({os.getpid()})"
 
     class Kernel(AsyncKernelManager):
         """A kernel that runs this interpreter, whichever python3 kernel is installed."""
 
         kernel_spec = kernelspec.KernelSpec(
-            argv=[sys.executable, *KERNEL, watch],
+            argv=[sys.executable, *KERNEL, f"--IPKernelApp.exec_lines={watch}"],
             # With a user's MPLBACKEND, the figures would vanish from the notebooks.
             env={"MPLBACKEND": ""} | ({} if cache else NO_CACHE),
         )

@@ -1,6 +1,9 @@
 """Runs tasks here, on joblib workers or on a Dask cluster, with a cache and a progress bar."""
 
+import os
+import signal
 import threading
+import time
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
@@ -9,6 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
+from joblib import Parallel, delayed
 
 from ..afresh import for_worker, unpacked
 from ..checks import Floats, InputError, whole
@@ -93,10 +97,26 @@ def _work(i: int, run: partial[Output], counter: Floats) -> tuple[int, Output]:
 
 
 def _on_joblib(calls: Iterable[Call], jobs: int) -> Finished:
-    from joblib import Parallel, delayed
+    yield from processes(jobs)(delayed(call)() for call in calls)
 
-    parallel = Parallel(jobs, backend="loky", return_as="generator_unordered", batch_size=1)
-    yield from parallel(delayed(call)() for call in calls)
+
+def processes(jobs: int) -> Parallel:
+    """Workers that give their results as they finish, and that do not outlive this process."""
+    watch = {"initializer": end_with, "initargs": (os.getpid(),)}
+    return Parallel(jobs, "loky", return_as="generator_unordered", batch_size=1, **watch)
+
+
+def end_with(parent: int) -> None:
+    """End this process once `parent` is gone, since a killed parent cannot stop its children."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        # A kernel leads a process group, which holds its own workers.
+        (os.killpg if os.getpgrp() == os.getpid() else os.kill)(os.getpid(), signal.SIGTERM)
+
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def _on_dask(calls: Iterable[Call], address: str) -> Finished:

@@ -28,6 +28,10 @@ def games() -> dict[str, dict[str, Any]]:
         },
         "mnist-70k, k-means": {"data": "mnist-70k", "loss": ten},
         "IllSepGMM3, k-means, a million": {"data": "IllSepGMM3", "loss": three, "horizon": 10**6},
+        "mnist, spherical, floor 1e-6": {
+            "data": "mnist",
+            "loss": oc.MixtureLoss(10, "spherical", 1e-6),
+        },
     }
 
 
@@ -39,7 +43,9 @@ def measured(game: dict[str, Any]) -> dict[str, float]:
     comparator = MORE if isinstance(game["loss"], oc.MixtureLoss) else 1
     usual = oc.compare("ftl", **game, seeds=SEEDS, jobs=-1)
     harder = oc.compare(oc.FTL(effort=MORE), **game, seeds=SEEDS, effort=comparator, jobs=-1)
-    first, second = (r.to_frame(own_loss=True).set_index(["t", "seed"]) for r in (usual, harder))
+    first, second = (
+        r.to_frame(own_loss=True).set_index(["t", "seed"]).sort_index() for r in (usual, harder)
+    )
     best = pd.concat([first.best_loss, second.best_loss], axis=1).min(axis=1)
     regret, horizon = first.cumulative_loss - best, usual.settings["horizon"]
     row = {
@@ -48,7 +54,7 @@ def measured(game: dict[str, Any]) -> dict[str, float]:
         "hidden, worst seed, %": 100 * np.max(((first.best_loss - best) / regret)[horizon]),
     }
     for name, result in ("usual", usual), ("harder", harder):
-        growth = result.growth(LATE if horizon > 10_000 else 100, intervals=True).iloc[0]
+        growth = result.growth(intervals=True).iloc[0]
         row |= {f"{name} {key}": growth[key] for key in growth.index if "exponent" in key}
     return row
 

@@ -54,3 +54,21 @@ def test_the_default_merges_with_a_result_of_an_earlier_release():
     fresh = oc.compare({"new": "macqueen"}, counterexample(), saved.loss, **game)
     assert fresh.settings["data_hash"] == released
     assert saved.merge(fresh).learners == [*saved.learners, "new"]
+
+
+def test_a_users_subclass_is_never_served_from_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("ONLINE_CLUSTERING_CACHE", str(tmp_path))
+
+    def regret(point):
+        class Mine(oc.adversaries.Adversary):
+            box = oc.Box(0, 1)
+
+            def __repr__(self):
+                return "Mine()"
+
+            def send(self, model):
+                return point
+
+        return oc.compare("ftl", Mine(), oc.KMeansLoss(1), horizon=5).summary().regret.item()
+
+    assert [regret(0.2), regret(0.9)] == pytest.approx([0.04, 0.81])

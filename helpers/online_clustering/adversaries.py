@@ -50,7 +50,8 @@ class Adversary(Source):
         return self
 
     def fingerprint(self) -> str | None:
-        return repr(self)
+        """The cache knows this package's source, but would miss a change in a user's subclass."""
+        return repr(self) if type(self).__module__ == __name__ else None
 
 
 class ForeignAdversary(Adversary):

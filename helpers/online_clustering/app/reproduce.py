@@ -148,6 +148,8 @@ def copy_notebooks(folder: Path) -> None:
     """Copy the notebooks and the pages that they link to, and mend the links between them."""
     notebooks = _select(["all"])
     copies = {folder / path.name: _relinked(path, "../", f"{PAGES}/") for path in notebooks}
+    listing = shipped("notebooks") / "README.md"  # The user's folder may have a README of its own.
+    copies[folder / "NOTEBOOKS.md"] = _relinked(listing, "../", f"{PAGES}/")
     for part in map(shipped, ["data", "docs", "paper"]):  # side by side, as in the repository
         for path in [*part.glob("*.md"), *part.rglob("*.png")]:
             mine = folder / PAGES / path.relative_to(part.parent)

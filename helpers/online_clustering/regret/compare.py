@@ -165,7 +165,8 @@ class Comparison:
                     f"{self.source.name} gave different points under one seed: "
                     "draw them from the rng that it is given, and from nothing else"
                 )
-            # A learner's model may beat the search's, and then becomes everyone's comparator.
+            # `own_loss` is the loss of a learner's latest model on all the points so far. If that
+            # beats the search's, the model becomes everyone's comparator.
             rivals = [found[other, seed] for other in self.learners] if is_shared else [own]
             best = np.min([search["search_loss"], *(r["own_loss"] for r in rivals)], axis=0)
             curves = own["t"], own["cumulative_loss"], best, own["own_loss"]

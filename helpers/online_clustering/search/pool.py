@@ -31,7 +31,7 @@ NONE = np.zeros(0, np.int64)
 
 def keeping_all(places: int = sys.maxsize) -> Membership:
     """Nobody leaves the pool, and a newcomer joins if it ends among the `places` cheapest."""
-    return Membership(places, sys.maxsize, 2.0)
+    return Membership(places, sys.maxsize, overlap=2.0)
 
 
 class Search:

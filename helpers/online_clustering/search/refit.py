@@ -20,6 +20,7 @@ class Membership(NamedTuple):
     places: int  # A newcomer must end among so many cheapest.
     size: int  # The pool keeps at most so many.
     overlap: float  # Two solutions that group this share of the points alike count as one.
+    # No two overlap by more than 1, so a greater `overlap` switches the pruning off.
 
 
 @typed_once

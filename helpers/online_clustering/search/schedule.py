@@ -2,7 +2,7 @@
 
 Exact FTL would solve the whole problem again after every point. Here a round only updates each
 member of the pool for the new point, by Hartigan's moves or by incremental EM. Two kinds of refit
-come on top of that. Both depend on the points alone, so how a stream is cut changes nothing.
+come on top of that. Both depend on the points alone, so batching the rows changes nothing.
 
 A *scheduled refit* comes whenever t has grown by a few percent. It lets every member descend, and
 tries restarts. On shuffled data that is enough, since the best model moves by about 1 / t a round.
@@ -18,6 +18,10 @@ latest points. It is set off in two ways:
 
 A budget keeps the work of triggered refits about linear in t. Gains are measured against the slope
 of regret in ln t, so one set of constants serves every loss and scale.
+
+Two cases add to this. While there are at most 64 distinct points, each new one brings a scheduled
+refit. And a summary, which merges or forgets points, also refits when its memory is full and after
+each half-life, but waits up to 16 times as long while its refits gain nothing.
 """
 
 import math
@@ -64,7 +68,7 @@ class Schedule(Record):
     next_step: float  # In this round a k-means leader looks for new borderline points.
     next_affordable: float  # The budget allows no triggered refit before this round.
 
-    slope: float  # This estimate is the regret so far, with round s weighing s / t.
+    slope: float  # This estimates b in regret = b ln t, by the regret with round s weighing s / t.
     reference_cost: float  # The reference would have paid this on all the points.
     old_weight: float  # This is the weight of the points up to the last refit.
     new_weight: float  # This is the weight of the points since.
@@ -108,23 +112,27 @@ def imbalance(labels: Labels, weights: Floats, latest: Ints, k: int) -> float:
 
 
 def plan_triggered(
-    schedule: Schedule, t: int, cost: float, imbalance: float, period: int, price: float
+    schedule: Schedule, t: int, cost: float, imbalance: float, period: int, spacing: float
 ) -> None:
     """Set the timer after a refit in round t, before which the leader had this `cost`.
 
-    Scheduled refits come every `period` rounds. The budget allows one in `price` rounds.
+    Scheduled refits come every `period` rounds. The budget allows a triggered one in every
+    `spacing` rounds, on average.
     """
     s = schedule
-    regret = min(max(s.reference_cost - s.lead - cost, 0.0), SURGE * s.slope or math.inf)
+    # Since the last refit, the leaders have paid this much more than the least cost has risen.
+    regret = max(s.reference_cost - s.lead - cost, 0.0)
+    regret = min(regret, SURGE * s.slope) if s.slope else regret
     s.slope = s.slope * s.old_weight / (s.old_weight + s.new_weight) + regret
     # Points look ordered if the leader keeps beating the reference, or if they favour a cluster.
     order = max(s.lead / s.lead_unit / (math.sqrt(s.lead_squares) + WORTH_MOVING), imbalance)
     # A scheduled refit that cuts the wait short says nothing of how fast the leader moves.
     timer = t - s.last_refit if has_moved(s, cost) else min(s.timer, period)
+    # The timer shrinks to a quarter at most if the points look ordered, and at most doubles if not.
     timer *= 2 ** min(max(ORDERED + DOUBT * timer / period - order, -2), 1)
-    s.timer = timer = max(timer, THRIFT * price, 1)
+    s.timer = timer = max(timer, THRIFT * spacing, 1)
     s.next_triggered = t + round(timer) if 2 * timer < period else math.inf
-    s.next_affordable = max(min(s.next_affordable, t), t - BURST * price) + price
+    s.next_affordable = max(min(s.next_affordable, t), t - BURST * spacing) + spacing
 
 
 def note_reference(schedule: Schedule, t: int, cost: float, weight: float) -> None:

@@ -16,8 +16,8 @@ from .schedule import has_moved
 from .tracker import Tracker
 
 KEPT = 0.85  # Merging leaves this share of a full memory, so that the pool is seldom rebuilt.
-IDLE = 0.01  # After a scheduled refit that gains less of the slope, the next comes twice as late.
-MAX_IDLE = 4  # The wait doubles at most so many times in a row.
+IDLE = 0.01  # A scheduled refit is idle if it gains less than this share of the slope.
+MAX_IDLE = 4  # Each idle refit doubles the wait for the next, at most so many times in a row.
 BUSY = 3  # While refits do gain they try so many times the restarts, which a summary makes cheap.
 CELL = 128  # Each point looks for its partner in a merge among about so many.
 LEAST_AGE = 200  # However short the half-life, the schedule runs as if so many rounds counted.
@@ -135,6 +135,7 @@ class SummaryTracker(Tracker):
         ranges = index.starts[:-1].repeat(sizes), index.starts[1:].repeat(sizes)
         merges = n - max(math.ceil(KEPT * self.memory), family.k)
         bridged = merging.merge(points, index.columns, index.metric, *ranges, merges)
+        # The radius within which rows join a point begins at the distance of the last merge.
         self.merging.squared_radius = self.merging.squared_radius or bridged
         (left,) = points.weights.nonzero()
         return _taken(points, left), index.points[left]

@@ -74,7 +74,7 @@ class Tracker(Search):
 
     @property
     def age(self) -> float:
-        """The rounds that count."""
+        """The number of rounds that have not been forgotten."""
         return self.points.rounds
 
     @property
@@ -127,7 +127,8 @@ class Tracker(Search):
 
     def refit_if_due(self) -> bool:
         """The first half of `keep_up`, which leaves the points as they are."""
-        due, t, are_few = self.schedule, self.points.rounds, self.merging.merges_repeats
+        due, t = self.schedule, self.points.rounds
+        are_few = self.merging.merges_repeats  # They were few before the latest row.
         if are_few:
             self.refit(range(len(self.pool.cost)), membership=keeping_all())
         cost = self.least_cost
@@ -142,7 +143,8 @@ class Tracker(Search):
         elif not (are_few and self.admit_exact()):
             if t >= due.next_step:
                 self.step_once([self.leader])
-                waited = t - due.last_refit  # Past its timer, a summary may be at rest.
+                # An idle summary ignores its timer, and then these steps thin out as well.
+                waited = t - due.last_refit
                 resting = waited // 2 if waited > due.timer else 0
                 due.next_step = t + max(due.timer // STEPS_BETWEEN, LEAST_BETWEEN, resting)
             return False
@@ -249,9 +251,12 @@ class Tracker(Search):
             return  # The leader is exact in every round.
         labels = self.pool.labels[self.leader]
         imbalance = schedule.imbalance(labels, points.weights, self._latest_points, family.k)
-        price = self.age * (points.n + 2 * family.k * family.moments) ** 0.25 / schedule.BUDGET
-        schedule.plan_triggered(self.schedule, points.rounds, cost, imbalance, self._period, price)
-        # A partition on the move soon has no known point left at its borders, and would stall.
+        spacing = self.age * (points.n + 2 * family.k * family.moments) ** 0.25 / schedule.BUDGET
+        schedule.plan_triggered(
+            self.schedule, points.rounds, cost, imbalance, self._period, spacing
+        )
+        # Between refits only borderline points can change cluster. A boundary that keeps moving
+        # soon passes them all, and would stall unless a step finds new ones.
         due = self.schedule
         may_stall = not (family.is_mixture or points.are_few) and 3 * due.timer < self._period
         wait = max(due.timer // STEPS_BETWEEN, LEAST_BETWEEN) if may_stall else math.inf

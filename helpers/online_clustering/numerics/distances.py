@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..checks import Floats, Ints
 from .jit import kernel, lean_kernel
-from .ties import TIE, WORTH_MOVING
+from .ties import WORTH_MOVING
 
 NARROW = 32  # With fewer columns, vector instructions run along the points and not the columns.
 BLOCK = 256  # So many points are measured at a time. They stay in the cache, and nothing is (n, k).
@@ -28,11 +28,11 @@ def distance(x: Floats, y: Floats) -> float:
 
 
 @lean_kernel
-def least(values: Floats) -> tuple[float, int]:
-    """The least value and its place. Ties go to the first, whatever the rounding."""
+def least(values: Floats, tie: float = 0.0) -> tuple[float, int]:
+    """The least value and its place. A later value must win by the share `tie`."""
     value, place = np.inf, 0
     for j in range(len(values)):
-        if values[j] < value * (1 - TIE):
+        if values[j] < value * (1 - tie):
             value, place = values[j], j
     return value, place
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..checks import Ints
 from ..models import Mixture
 from ..numerics.distances import least
-from ..numerics.ties import NEW_OPTIMUM
+from ..numerics.ties import NEW_OPTIMUM, TIE
 from . import starts
 from .descent import Stopping
 from .family import Effort, Family, Pool, joined, rows_of
@@ -56,7 +56,7 @@ class Search:
 
     @property
     def leader(self) -> int:
-        return least(self.pool.cost)[1]
+        return least(self.pool.cost, TIE)[1]
 
     @property
     def least_cost(self) -> float:

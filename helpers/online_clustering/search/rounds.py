@@ -11,6 +11,7 @@ import numpy as np
 from ..checks import MAX_MAGNITUDE, Floats, Ints
 from ..numerics.distances import least
 from ..numerics.jit import Record, as_index, by_type, lean_kernel, record, typed_once
+from ..numerics.ties import TIE
 from . import em, hartigan
 from .family import Pool
 from .merging import distances_to_columns, join
@@ -112,7 +113,7 @@ def play(
     loss on that row, and log[2, t, 0] gets the leader's loss.
     """
     count, schedule, store, scratch = state.counts[0], state.schedule[0], state.store, state.scratch
-    leader = least(pool.cost)[1]
+    leader = least(pool.cost, TIE)[1]
     for t in range(len(X)):
         n, is_finite = count.points, True
         x = store.X[n]
@@ -142,7 +143,7 @@ def play(
             if len(log):
                 log[0, t, m], log[1, t, m], log[2, t, 0] = pool.cost[m], loss, paid
             add_row(pool, m, x, weight, points, i, scratch, rules)
-        cost, leader = least(pool.cost)
+        cost, leader = least(pool.cost, TIE)
 
         lead = weight * (reference_loss - paid)
         schedule.reference_cost += weight * reference_loss

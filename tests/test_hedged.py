@@ -34,10 +34,10 @@ def test_it_tells_apart_members_that_differ_on_rare_points_alone():
 
 @pytest.mark.usefixtures("always_stressed")
 @pytest.mark.parametrize(("work", "grows"), [(mixtures.POOL_WORK, True), (2**3 - 1, False)])
-def test_a_pool_of_full_covariances_grows_only_as_far_as_it_can_afford(work, grows, monkeypatch):
+def test_a_full_covariances_pool_grows_only_if_it_can_afford_to(work, grows, attack, monkeypatch):
     monkeypatch.setattr(mixtures, "POOL_WORK", work)
     loss = oc.MixtureLoss(3, "full", 1e-3)
-    run = oc.record("hedged-leaders", "IllSepGMM3", loss, horizon=300, rounds=[300])
+    run = oc.record("hedged-leaders", attack, loss, horizon=300, rounds=[300])
     assert (len(run.models[0].probabilities) > 6) == grows  # twice the pool of FTL
 
 

@@ -210,7 +210,7 @@ def test_rounding_that_leaves_the_boundary_empty_or_dense_does_no_harm(values, s
 
 
 def test_a_doubt_about_the_table_is_raised_once():
-    with pytest.warns(UserWarning, match="Read data: 400 rows") as caught:
+    with pytest.warns(UserWarning, match="decides what k-means finds") as caught:
         oc.predicted_slope(normal(400, 2) * [1e6, 1e-3], oc.KMeansLoss(1))
     assert len(caught) == 1
 

@@ -19,6 +19,7 @@ from ..search.tracker import Tracker
 from .prefix import Prefix
 
 LEAST_RESTARTS = 3  # Every stage tries at least so many in each direction.
+LAST_STAGE = 3  # For mixtures on wide data, the last stage tries so many times as many.
 # Work is counted in the units of n k d, to choose the restarts and to move the progress bar.
 OVERHEAD = 1e5  # This is the work of the Python around one descent.
 CARRYING = 4  # So many of a stage's descents begin at its neighbours' fits.
@@ -54,6 +55,8 @@ def best_fits(
     extras = {p.rounds: Search(family, p, spare, family.thorough) for p in others}
 
     counts = [_restarts(stage, effort) for stage in stages]
+    if family.effort.thorough_restarts:  # The last stage has no later one to mend what it misses.
+        counts[-1] *= LAST_STAGE
     work = sum((2 * n + CARRYING) * _work(stage) for stage, n in zip(stages, counts, strict=True))
     work += sum(2 * _work(extra) for extra in extras.values()) + is_tracked * len(rounds) * TRACKING
 

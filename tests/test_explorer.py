@@ -186,8 +186,8 @@ def test_a_link_opens_a_copied_page_at_its_section_in_real_jupyterlab(lab):
     from playwright.sync_api import expect
 
     page = lab("three_regimes")
-    page.get_by_role("link", name="Derived").click()
-    heading = page.locator(".jp-MarkdownViewer h2", has_text="9. The slope of the logarithm")
+    page.get_by_role("link", name="Proved").first.click()
+    heading = page.locator(".jp-MarkdownViewer h2", has_text="12. FTL has logarithmic regret")
     heading.wait_for()
     page.locator(".jp-MarkdownViewer mjx-container").last.wait_for()  # which moves the text
     expect(heading).to_be_in_viewport()

@@ -43,4 +43,6 @@ def effort() -> None:
         )
         rows[game] = {"Usual": ", ".join(usual.values()), "Harder": ", ".join(harder.values())}
         rows[game] |= row.iloc[:3].map(cell).to_dict()
-    show(rows, "Game")
+    table = show(rows, "Game")
+    first, second = (table[name].str.rpartition(", ")[2] for name in ("Usual", "Harder"))
+    assert table.index[first != second].tolist() == ["mnist, k-means"]

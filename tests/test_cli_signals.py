@@ -12,8 +12,8 @@ import psutil
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
+from online_clustering.numerics.notice import PROGRESS_VARIABLE
 from online_clustering.regret import cache
-from online_clustering.regret.progress import PROGRESS_VARIABLE
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 

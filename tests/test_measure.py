@@ -14,6 +14,7 @@ from support import calls_of
 
 import online_clustering as oc
 from online_clustering import files
+from online_clustering.numerics.notice import PROGRESS_VARIABLE
 from online_clustering.regret import cache, compare, progress, workers
 
 X = np.random.default_rng(0).random((100, 2))
@@ -167,7 +168,7 @@ def test_a_damaged_entry_is_recomputed(runs, tmp_path, harm):
 
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_the_bar_counts_every_round_once(jobs, monkeypatch):
-    monkeypatch.delenv(progress.PROGRESS_VARIABLE)
+    monkeypatch.delenv(PROGRESS_VARIABLE)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     updates = calls_of(monkeypatch, progress.tqdm, "update")
     oc.compare("macqueen", X, LOSS, seeds=2, jobs=jobs)
@@ -185,7 +186,7 @@ def test_the_bar_moves_within_the_run_of_a_slow_learner(jobs, monkeypatch):
         def update(self, x):
             time.sleep(0.01)
 
-    monkeypatch.delenv(progress.PROGRESS_VARIABLE)
+    monkeypatch.delenv(PROGRESS_VARIABLE)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setattr(workers, "POLL", 0.01)
     updates = calls_of(monkeypatch, progress.tqdm, "update")
@@ -198,7 +199,7 @@ def test_the_bar_moves_within_the_run_of_a_slow_learner(jobs, monkeypatch):
 def test_in_a_notebook_the_bar_leaves_nothing_behind(is_watched, monkeypatch):
     from jupyter_client.manager import run_kernel
 
-    monkeypatch.delenv(progress.PROGRESS_VARIABLE)
+    monkeypatch.delenv(PROGRESS_VARIABLE)
     code = """
 import time, online_clustering.regret.progress as bar
 bar.DELAY = 0
@@ -220,7 +221,7 @@ with bar.progress(2) as tick:
     ("setting", "is_terminal", "is_shown"), [("", 1, True), ("off", 1, False), ("", 0, False)]
 )
 def test_the_bar_is_for_a_person_who_wants_it(setting, is_terminal, is_shown, monkeypatch, capsys):
-    monkeypatch.setenv(progress.PROGRESS_VARIABLE, setting)
+    monkeypatch.setenv(PROGRESS_VARIABLE, setting)
     monkeypatch.setattr(progress, "DELAY", 0)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
     oc.play("macqueen", X, LOSS)

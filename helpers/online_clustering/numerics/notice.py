@@ -4,13 +4,19 @@ import os
 import sys
 from functools import cache
 
+PROGRESS_VARIABLE = "ONLINE_CLUSTERING_PROGRESS"
 NOTICE = "Compiling for this machine, which takes some seconds. Later runs will not wait."
+
+
+def is_progress_off() -> bool:
+    """Whether the user has switched off progress bars, and this notice with them."""
+    return os.environ.get(PROGRESS_VARIABLE, "").lower() in ("off", "0")
 
 
 @cache
 def announce_compiling() -> None:
     """Say it once, on a terminal or in Jupyter, unless progress is switched off."""
-    if os.environ.get("ONLINE_CLUSTERING_PROGRESS", "").lower() in ("off", "0"):
+    if is_progress_off():
         return
     if "ipykernel" in sys.modules and (shell := sys.modules["IPython"].get_ipython()):
         from IPython.display import display

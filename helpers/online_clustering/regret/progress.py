@@ -8,15 +8,15 @@ from contextlib import contextmanager, suppress
 from tqdm import tqdm
 
 from ..game import Tick
+from ..numerics.notice import is_progress_off
 
-PROGRESS_VARIABLE = "ONLINE_CLUSTERING_PROGRESS"  # "off" hides the bar
 DELAY = 2.0  # the seconds before it appears
 
 
 @contextmanager
 def progress(rounds: int) -> Iterator[Tick]:
     """Show a bar for so many rounds, in Jupyter or on a terminal, and remove it at the end."""
-    is_off = os.environ.get(PROGRESS_VARIABLE, "").lower() in ("off", "0")
+    is_off = is_progress_off()
     # tqdm would otherwise learn from quick rounds to skip updates, and then stall in slow ones.
     style = {"miniters": 0, "unit": " rounds", "unit_scale": True, "delay": DELAY, "leave": False}
     with tqdm(total=rounds, **style, **{"disable": True} if is_off else _place()) as bar:

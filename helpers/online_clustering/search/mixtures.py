@@ -41,11 +41,11 @@ class MixtureFamily(Family[Fits]):
         self.most_added = POOL_WORK // self.d**3 if is_full else math.inf
         self.least_loss = float(np.log(2 * math.pi * rules.floors).sum() / 2)
         if self.d < LEAST_COLUMNS:  # Steps are cheap, and a regret of tens of nats shows every one.
-            self.effort = self.effort._replace(size=3, restarts=1, tolerance=0.002)
-            self.thorough = self.thorough._replace(tolerance=0.001)
+            self.effort = self.effort._replace(size=3, restarts=1, tolerance=0.0005)
+            self.thorough = self.thorough._replace(tolerance=0.0005)
             self.restart_budget = 5e8
             self.useful_restarts = 6
-            self.patience = 25.0
+            self.patience = 100.0  # Along a curve, EM crawls for long before it gains.
         else:  # Local optima are far apart, and a poor one costs regret in every round.
             self.effort = self.effort._replace(thorough_restarts=30)
 
@@ -73,7 +73,7 @@ class MixtureFamily(Family[Fits]):
         return pool
 
     def resume(self, pool: Fits, m: int, points: Points) -> Fits:
-        return self.moved(rows_of(with_capacity(pool, 0), [m]), points, np.arange(0))
+        return self.moved(rows_of(pool, [m]), points, np.arange(0))
 
     def moved(self, pool: Fits, points: Points, rows: Ints) -> Fits:
         """An EM step needs nothing but the components, so `rows` plays no part."""

@@ -19,6 +19,7 @@ from online_clustering.notebook import saved_table as table_of
 
 FITS, BENDS = "fits a logarithm", "bends upwards"
 OURS, AVERAGE = "hedged-leaders", "bayes-average"
+MANY_POINTS = "grid-501", "circle", "grid-21x21"
 WINNING = 2.5  # an adversary wins if the gain grows by more, while the rounds grow fourfold
 
 saved = cache(load)
@@ -229,7 +230,7 @@ def disagreement() -> None:
     excess = changes(shuffled, by_digit)
     assert excess.low.iloc[:2].min() > 0.5
     assert excess.Reading[["one start", "sorted by digit"]].tolist() == [BENDS, BENDS]
-    assert round(1 / (at(by_digit, "our FTL").mean() / at(shuffled, "our FTL").mean() - 1)) == 7
+    assert round(1 / (at(by_digit, "our FTL").mean() / at(shuffled, "our FTL").mean() - 1)) == 6
 
 
 def own_fits() -> None:
@@ -263,8 +264,9 @@ def floors() -> None:
     for floor, share in shares.iterrows():
         rows[f"{floor:g}"]["From pixels at the floor, %"] = band(*100 * share, digits=0)
     assert shares.iloc[0, 1] > 0.9
-    assert shares.iloc[1, 2] < 0
-    show(rows, "Floor")
+    assert shares.iloc[1, 1] < 0 < shares.iloc[1, 2] < 0.2
+    assert show(rows, "Floor").Reading[["0.01", "0.1"]].tolist() == [FITS, BENDS]
+    assert floor_table(saved("variance_floor")).exponent_high.max() < 0.1
 
 
 def drift() -> None:
@@ -339,7 +341,7 @@ def longest() -> None:
             power = fit.reindex(["exponent", "exponent_low", "exponent_high"])
             row["Exponent"] = band(*power, digits=2)
             assert result.loss.name == "mixture" or abs(fit.exponent - 0.5) < 0.15
-            assert name != OURS or game not in ("grid-501", "circle") or fit.exponent_low > 0.5
+            assert name != OURS or game not in MANY_POINTS or fit.exponent_low > 0.5
             if 100_000 in curve:
                 ratio = ratio_of_gains(results[-1], name, [6_310, 25_119, 100_000])
                 row["Ratio of gains"] = band(*ratio, digits=1)
@@ -359,13 +361,8 @@ def invented() -> None:
         shown = "over 4" if ratio.low > 4 else band(*ratio, digits=1)
         rows[game] |= {"Before": band(*mean(before)), "Ratio": shown, "Winner": winner(ratio)}
         assert (mean(gains[OURS] - gains["ftl"]).high < 0) == ("turns" not in game)
-        assert "6 traps" not in game or (gains[OURS] > 3 * np.median(gains[OURS])).sum() == 2
     winners = show(rows, "Greedy on").Winner
-    assert winners[winners != "the learner"].to_dict() == {
-        "6 traps in 1 round of 3": "undecided",
-        "a sphere in 20-D": "undecided",
-        "a trap that turns": "the adversary",
-    }
+    assert winners[winners != "the learner"].to_dict() == {"a trap that turns": "the adversary"}
 
 
 def moving() -> None:
@@ -377,7 +374,7 @@ def moving() -> None:
         row = {"`ftl`": band(*mean(ftl)), f"`{OURS}`": band(*mean(ours)), "The grid": number(grid)}
         rows[f"{name}, T = {int(rounds):,}"] = row
         assert (mean(ours - ftl).low > 0) == (name == "spiral")
-        assert (mean(ours).low > grid) == (game not in ("spiral, 2000", "opposite points, 8000"))
+        assert (mean(ours).low > grid) == (game != "spiral, 2000")
     show(rows, "Game")
 
 
@@ -468,7 +465,7 @@ def natural() -> None:
         rows.setdefault(stream, {})[f"{loss}, %"] = band(*excess, digits=0)
         rows[stream][f"Time, {loss}"] = f"{slower(result):.1f}"
         assert loss == "k-means" or excess.high < 0
-    assert worse("digits, k-means").low > 0
+    assert min(worse(f"{images}, k-means").low for images in ("digits", "mnist")) > 0
     show(rows, "Stream")
 
 

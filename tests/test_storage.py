@@ -63,7 +63,6 @@ def test_saved_learners_are_described_as_todays_are():
     assert described > {"FTL()", "GridMWUA(rate='fixed')", "StepwiseEM(decay=0.8)"}
     # These played otherwise then, so `merge` must tell them from today's.
     described -= {"River(tuned=False)", "River(tuned=True)", "MiniBatch(batch_size=16)"}
-    described -= {"BayesAverage(size=512)"}
     names = {name: getattr(oc, name) for name in oc.__all__}
     learners = {text: eval(text, names) for text in described}
     assert {text: configuration(learner) for text, learner in learners.items()} == {

@@ -189,3 +189,9 @@ def test_a_half_that_is_far_behind_still_covers_a_point_that_the_other_misses():
     named = [model.loss(x)[0] for model, x in zip(ours.models, X, strict=True)]
     assert ours.losses == pytest.approx(named)
     assert sum(named) <= oc.play(GRID, X, loss).sum() + math.log(2)
+
+
+def test_on_wide_data_the_lottery_is_varied_enough_for_its_average_to_gain():
+    result = oc.compare(["hedged-leaders", "bayes-average"], "digits", oc.MixtureLoss(10), seeds=3)
+    regret = result.summary().regret
+    assert regret["bayes-average"] < 0.42 * regret["hedged-leaders"]

@@ -225,3 +225,30 @@ def test_repeats_seldom_stop_the_rounds_and_the_leader_stays_exact(values, monke
         labels = exact.solve(places[:, None], counts.astype(float), 3)
         means = np.bincount(labels, counts * places) / np.bincount(labels, counts)
         assert counts @ leader.loss(places) == pytest.approx(counts @ (places - means[labels]) ** 2)
+
+
+@pytest.mark.parametrize("name", ["WellSepGMM3", "WellSepGMM4"])
+def test_single_steps_for_mixtures_far_behind_cost_the_leader_nothing(name, monkeypatch):
+    full = oc.play("ftl", name, oc.MixtureLoss(3), horizon=5_000)
+    stepped, step_once = [], Tracker.step_once
+
+    def noted(tracker, members):
+        assert tracker.leader not in members
+        stepped.extend(members)
+        step_once(tracker, members)
+
+    monkeypatch.setattr("online_clustering.search.tracker.MANY", 500)
+    monkeypatch.setattr(Tracker, "step_once", noted)
+    quick = oc.play("ftl", name, oc.MixtureLoss(3), horizon=5_000)
+    assert stepped
+    assert quick.sum() == pytest.approx(full.sum(), abs=0.5)
+
+
+def test_a_mixture_keeps_up_along_a_wave_after_its_crest():
+    """There the best fit moves to another basin, which EM is slow to enter."""
+    t = np.arange(3_000)
+    X = np.c_[t / 3000, np.sin(t / 300) / 2] + 0.02 * np.random.default_rng(0).normal(
+        size=(3000, 2)
+    )
+    result = oc.compare("ftl", X, oc.MixtureLoss(5, variance_floor=1e-3), seeds=12)
+    assert result.after_opening().curves("ftl")[1][:, -1].mean() < 1.15 * 116.4  # plain.py's regret

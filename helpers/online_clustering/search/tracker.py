@@ -19,6 +19,8 @@ FEW_RESTARTS = 3  # Their scheduled refits try so many restarts.
 FEW_DESCENTS = 100  # Their members also descend so many times while t grows by a factor of e.
 MAX_BOOST = 6  # Tiny clusters get at most so many times the usual restarts.
 SETTLED = 30_000  # With more points in each cluster, a restart is dear and seldom wins.
+MANY = 30_000  # On more points, most of EM's time would go into members that are far behind.
+FAR_BEHIND = 30  # Such a member costs so many slopes of the regret more than the leader.
 JUMP_RESTARTS = 6  # After the leader has jumped, a refit tries so many more.
 STEPS_BETWEEN = 8  # A moving k-means leader takes so many single steps between two refits.
 LEAST_BETWEEN = 8  # Those steps are at least so many rounds apart.
@@ -159,7 +161,12 @@ class Tracker(Search):
             return
         self.review_sketch()
         restarts *= self.family.k > 1
-        self.refit(range(len(self.pool.cost)), restarts, membership=membership)
+        members = list(range(len(self.pool.cost)))
+        if self.family.is_mixture and self.points.n > MANY:
+            is_far = self.pool.cost > self.least_cost + FAR_BEHIND * self.schedule.slope
+            self.step_once(np.flatnonzero(is_far).tolist())
+            members = np.flatnonzero(~is_far).tolist()
+        self.refit(members, restarts, membership=membership)
         self.admit_exact(membership)
         if self.effort.thorough_restarts and self.points.rounds >= self.schedule.next_thorough:
             self._search_thoroughly(membership)

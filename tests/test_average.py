@@ -192,6 +192,7 @@ def test_a_half_that_is_far_behind_still_covers_a_point_that_the_other_misses():
 
 
 def test_on_wide_data_the_lottery_is_varied_enough_for_its_average_to_gain():
+    """The sampler of release 81557a6 had about 0.42 of the lottery's regret in this game."""
     result = oc.compare(["hedged-leaders", "bayes-average"], "digits", oc.MixtureLoss(10), seeds=3)
     regret = result.summary().regret
     assert regret["bayes-average"] < 0.42 * regret["hedged-leaders"]

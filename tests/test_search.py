@@ -245,10 +245,11 @@ def test_single_steps_for_mixtures_far_behind_cost_the_leader_nothing(name, monk
 
 
 def test_a_mixture_keeps_up_along_a_wave_after_its_crest():
-    """There the best fit moves to another basin, which EM is slow to enter."""
+    """After the crest, the best fit moves to another basin, which EM is slow to enter."""
+    plain_regret = 116.4  # The benchmark's section `ordered_mixtures` measures it, in minutes.
     t = np.arange(3_000)
     X = np.c_[t / 3000, np.sin(t / 300) / 2] + 0.02 * np.random.default_rng(0).normal(
         size=(3000, 2)
     )
     result = oc.compare("ftl", X, oc.MixtureLoss(5, variance_floor=1e-3), seeds=12)
-    assert result.after_opening().curves("ftl")[1][:, -1].mean() < 1.15 * 116.4  # plain.py's regret
+    assert result.after_opening().curves("ftl")[1][:, -1].mean() < 1.15 * plain_regret

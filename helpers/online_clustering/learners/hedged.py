@@ -41,7 +41,7 @@ class Hedger(PoolPlayer):
 
     def __init__(self, game: Game, rng: np.random.Generator) -> None:
         family, effort = search_for(game, prior_mass=PRIOR_MASS, breadth=LOTTERY_BREADTH)
-        if effort.thorough_restarts:  # Those crowd a small pool with variants of the one best fit.
+        if effort.thorough_restarts:  # Thorough searches fill a small pool with similar fits.
             effort = effort._replace(size=2 * effort.size)
         super().__init__(GrowingTracker(family, game.box.origin, rng, effort, game.horizon))
 

@@ -45,7 +45,7 @@ class MixtureFamily(Family[Fits]):
             self.thorough = self.thorough._replace(tolerance=0.0005)
             self.restart_budget = 5e8
             self.useful_restarts = 6
-            self.patience = 100.0  # Along a curve, EM crawls for long before it gains.
+            self.patience = 100.0  # On points along a curve, a winning restart is slow at first.
         else:  # Local optima are far apart, and a poor one costs regret in every round.
             self.effort = self.effort._replace(thorough_restarts=30)
 

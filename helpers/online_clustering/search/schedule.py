@@ -4,7 +4,7 @@ Exact FTL would solve the whole problem again after every point. Here a round on
 member of the pool for the new point, by Hartigan's moves or by incremental EM. Two kinds of refit
 come on top of that. Both depend on the points alone, so batching the rows changes nothing.
 
-A *scheduled refit* comes whenever t has grown by a few percent. It lets every member descend, and
+A *scheduled refit* comes whenever t has grown by a few percent. It lets the members descend, and
 tries restarts. On shuffled data that is enough, since the best model moves by about 1 / t a round.
 
 A *triggered refit* is for ordered data, where the latest points all pull one way and each round of
